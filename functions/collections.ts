@@ -1,0 +1,45 @@
+/** Remembers results by key. It starts afresh when full, so one-off keys cannot pile up. */
+export function memoize<K, V>(compute: (key: K) => V, capacity = 1024): (key: K) => V {
+  const known = new Map<K, V>();
+  return (key) => {
+    const found = known.get(key);
+    if (found !== undefined || known.has(key)) return found as V;
+    const value = compute(key);
+    if (known.size >= capacity) known.clear();
+    known.set(key, value);
+    return value;
+  };
+}
+
+export function once<V>(compute: () => V): () => V {
+  let result: { value: V } | undefined;
+  return () => {
+    result ??= { value: compute() };
+    return result.value;
+  };
+}
+
+/** The map's value for `key`, made and stored if there is none. */
+export function ensure<K, V>(
+  map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
+  key: K,
+  make: () => V,
+): V {
+  let value = map.get(key);
+  if (value === undefined) {
+    value = make();
+    map.set(key, value);
+  }
+  return value;
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) ensure(groups, keyOf(item), () => []).push(item);
+  return groups;
+}
+
+/** Orders by code unit: a locale must not change the output. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}

@@ -1,0 +1,105 @@
+import { Composer, type CST, Lexer, LineCounter, Parser, type YAMLError } from "yaml";
+import { fault } from "../problem.ts";
+import { MAX_DEPTH, TreeBuilder } from "./builder.ts";
+import type { Node } from "./tree.ts";
+
+/** What surrounds a document in its file. */
+export interface Frame {
+  /** Everything since the last document, through this one's `---`. */
+  readonly before: string;
+  /** The comments that follow it. */
+  readonly after: string;
+  readonly parsed: Node;
+  /** The whole source, `before` and `after` included. */
+  readonly text: string;
+  readonly isFirst: boolean;
+}
+
+export interface Document {
+  readonly node: Node;
+  readonly frame?: Frame | undefined;
+}
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** A file's text, without its byte order mark and with Unix line ends. */
+export function decodeText(bytes: Uint8Array, file: string): string {
+  try {
+    return utf8.decode(bytes).replace(/\r\n?/g, "\n");
+  } catch {
+    throw fault("this is not UTF-8 text; save it as UTF-8", { file });
+  }
+}
+
+/** The documents that hold something, one at a time so that a long file is never a tree all at once. */
+export function* parseDocuments(text: string, file: string): Generator<Document> {
+  const source = text.endsWith("\n") ? text : `${text}\n`;
+  const lines = new LineCounter();
+  const builder = new TreeBuilder(source, file, lines);
+  // The builder gives scalars their types and finds repeated keys, which the library does in quadratic time.
+  const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false });
+  let cursor = 0;
+  let previous: Span | undefined;
+  const framed = ({ node, from, before, end }: Span, to: number): Document => ({
+    node,
+    frame: { before, after: source.slice(end, to), parsed: node, text: text.slice(from, to), isFirst: from === 0 },
+  });
+
+  for (const document of composer.compose(tokens(source, file, lines))) {
+    const [error] = document.errors;
+    if (error) throw syntaxFault(error, source, file, lines);
+    const root = builder.document(document, cursor);
+    if (!root) continue;
+    const from = previous ? nextMarker(source, previous.end) : 0;
+    if (previous) yield framed(previous, from);
+    const before = source.slice(from, root.start) + (source.startsWith("--- ", root.start) ? "---\n" : "");
+    previous = { node: root.node, from, before, end: root.end };
+    cursor = root.end;
+  }
+  if (previous) yield framed(previous, source.length);
+}
+
+/** The one document in `text`, if there is any. */
+export function parseNode(text: string, file: string): Node | undefined {
+  const [first, second] = parseDocuments(text, file);
+  if (second) throw fault("this must hold one YAML document, but holds several", { file });
+  return first?.node;
+}
+
+interface Span {
+  readonly node: Node;
+  readonly from: number;
+  readonly before: string;
+  readonly end: number;
+}
+
+function nextMarker(source: string, from: number): number {
+  const marker = /^(?:---|\.\.\.)(?=\s)/gm;
+  marker.lastIndex = from;
+  return marker.exec(source)?.index ?? from;
+}
+
+function* tokens(source: string, file: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(source)) {
+    for (const token of parser.next(lexeme)) yield token;
+    if (parser.stack.length > MAX_DEPTH + 2) {
+      throw fault(`this is nested more than ${MAX_DEPTH} levels deep`, { file, line: lines.lineStarts.length });
+    }
+  }
+  yield* parser.end();
+}
+
+function syntaxFault(error: YAMLError, source: string, file: string, lines: LineCounter): Error {
+  const { line } = lines.linePos(Math.min(error.pos[0], source.length - 1));
+  const text = source.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
+  const hint = /[:-] +\{\{/.test(text)
+    ? "; put quotes around a value that starts with {{"
+    : error.code === "BLOCK_AS_IMPLICIT_KEY"
+      ? '; check the indentation, and put quotes around a value that holds ": "'
+      : "";
+  // The library ends some messages with the offending text, which may be a secret.
+  const cause = error.message.replace(/: .*/s, "");
+  return fault(`invalid YAML: ${cause}${hint}`, { file, line });
+}
