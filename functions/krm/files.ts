@@ -1,0 +1,35 @@
+import { groupBy } from "../collections.ts";
+import { parseDocuments } from "../yaml/parse.ts";
+import { printDocuments, printJson } from "../yaml/print.ts";
+import { fileOf, type Resource, requireResource } from "./resource.ts";
+
+/** Text by path. */
+export type Files = ReadonlyMap<string, string>;
+
+/** The resources in one file of a package. `file` is how messages name it. */
+export function parseResources(text: string, file: string, place: Pick<Resource, "package" | "path">): Resource[] {
+  return Array.from(parseDocuments(text, file), ({ node, frame }, index) => ({
+    node: requireResource(node, file),
+    frame,
+    package: place.package,
+    path: place.path,
+    index,
+  }));
+}
+
+/** Prints each resource into its file, by default the one in its package. */
+export function printFiles(
+  resources: readonly Resource[],
+  pathOf: (resource: Resource) => string = fileOf,
+): Map<string, string> {
+  const files = new Map<string, string>();
+  for (const [path, group] of groupBy(resources, pathOf)) {
+    group.sort((a, b) => a.index - b.index);
+    const isEditedJson = path.endsWith(".json") && group.some(({ node, frame }) => node !== frame?.parsed);
+    files.set(
+      path,
+      isEditedJson ? group.map(({ node }) => `${printJson(node)}\n`).join("---\n") : printDocuments(group),
+    );
+  }
+  return files;
+}

@@ -1,0 +1,28 @@
+import type { Node } from "../yaml/tree.ts";
+import { identify, kindOf } from "./resource.ts";
+
+/** The kinds that hold a pod template at `spec.template`, and keep a number of pods running. */
+export const CONTROLLERS = ["Deployment", "ReplicaSet", "DaemonSet", "StatefulSet"] as const;
+export const POD_OWNERS = [...CONTROLLERS, "ReplicationController", "Job"] as const;
+
+const GROUPS = new Set(["", "apps", "batch", "autoscaling", "policy", "extensions"]);
+
+const NAMESPACED = new Set([
+  ...POD_OWNERS,
+  ...`Binding ConfigMap ControllerRevision CronJob CSIStorageCapacity EndpointSlice Endpoints Event
+    HorizontalPodAutoscaler Ingress Lease LimitRange NetworkPolicy PersistentVolumeClaim Pod PodDisruptionBudget
+    PodTemplate ResourceClaim ResourceClaimTemplate ResourceQuota Role RoleBinding Secret Service
+    ServiceAccount`.split(/\s+/),
+]);
+
+/** Whether this is one of Kubernetes' own `kinds`, and not a custom resource of the same name. */
+export function isBuiltIn(node: Node, kinds?: readonly string[]): boolean {
+  if (kinds && !kinds.includes(kindOf(node))) return false;
+  const { group } = identify(node);
+  return GROUPS.has(group) || /^\w+(?:\.authorization)?\.k8s\.io$/.test(group);
+}
+
+/** Without a cluster to ask, a custom resource counts as namespaced when it names a namespace. */
+export function isNamespaced(node: Node): boolean {
+  return isBuiltIn(node) ? NAMESPACED.has(kindOf(node)) : identify(node).namespace !== "";
+}

@@ -1,0 +1,131 @@
+import * as z from "zod";
+import { anyValue, flag, maybe, number, text } from "../decode.ts";
+import { fault, type Origin, placed, within } from "../problem.ts";
+import { compileRegex } from "../regex.ts";
+import type { Rules } from "../rules.ts";
+import { suggest } from "../wording.ts";
+import type { Value } from "../yaml/value.ts";
+
+const DATA_TYPES = { string: "string", integer: "integer", double: "number", boolean: "boolean" } as const;
+
+const bound = maybe(number());
+const dataType = maybe(
+  text(
+    z
+      .string()
+      .regex(
+        /^(array\[)?(string|integer|double|boolean)\]?$/,
+        "write string, integer, double, boolean or array[…] of one",
+      ),
+  ),
+);
+const ruleSchema = z.object({
+  name: text(),
+  dataType,
+  datatype: dataType,
+  allowEmpty: maybe(flag),
+  minLength: bound,
+  maxLength: bound,
+  regexMatch: maybe(text()),
+  minValue: bound,
+  maxValue: bound,
+  minPrecision: bound,
+  maxPrecision: bound,
+  options: maybe(z.array(anyValue)),
+  multiselect: maybe(flag),
+});
+const settingSchema = z.object({
+  parameter: text(),
+  name: maybe(text()),
+  description: maybe(text()),
+  immutable: maybe(flag),
+  schema: maybe(text()),
+});
+const targetSchema = z.object({ pointer: text(z.string().min(1)), components: z.array(text()) });
+
+export const parametersSchema = z.object({
+  parameters: maybe(z.record(z.string(), z.object({ value: maybe(anyValue), targets: z.array(targetSchema) }))),
+  configuration: maybe(
+    z.object({
+      sections: maybe(z.array(z.object({ name: maybe(text()), settings: maybe(z.array(settingSchema)) }))),
+      schema: maybe(z.array(ruleSchema)),
+    }),
+  ),
+});
+
+export type Target = z.infer<typeof targetSchema>;
+
+export interface Parameter {
+  readonly name: string;
+  readonly default: Value | undefined;
+  readonly targets: readonly Target[];
+  readonly rules: Rules;
+  /** It may be left unset, or blank. */
+  readonly optional: boolean;
+  readonly immutable: boolean;
+  /** How the vendor wants it asked for. */
+  readonly section: string | undefined;
+  readonly title: string | undefined;
+  readonly description: string | undefined;
+  readonly origin: Origin;
+}
+
+/** The parameters with their settings, in the order of the sections that show them. */
+export function readParameters(
+  { parameters = {}, configuration }: z.infer<typeof parametersSchema>,
+  origin: Origin,
+): Parameter[] {
+  const schemas = new Map(
+    configuration?.schema?.map((each, index) => {
+      const rules = placed(within(origin, "configuration", "schema", index, "regexMatch"), () => toRules(each));
+      return [each.name, { rules, optional: each.allowEmpty === true }];
+    }),
+  );
+  const settings = new Map(
+    configuration?.sections?.flatMap(({ name: section, settings = [] }, outer) =>
+      settings.map((setting, inner) => {
+        const at = within(origin, "configuration", "sections", outer, "settings", inner);
+        requireKnown("parameter", setting.parameter, Object.keys(parameters), within(at, "parameter"));
+        if (setting.schema) requireKnown("schema", setting.schema, [...schemas.keys()], within(at, "schema"));
+        return [setting.parameter, { ...setting, section }] as const;
+      }),
+    ),
+  );
+  return [...new Set([...settings.keys(), ...Object.keys(parameters)])].map((name) => {
+    const setting = settings.get(name);
+    const { value, targets = [] } = parameters[name] ?? {};
+    return {
+      name,
+      default: value === "" ? undefined : value,
+      targets,
+      ...(schemas.get(setting?.schema ?? "") ?? { rules: {}, optional: true }),
+      immutable: setting?.immutable === true,
+      section: setting?.section,
+      title: setting?.name,
+      description: setting?.description,
+      origin: within(origin, "parameters", name),
+    };
+  });
+}
+
+export function requireKnown(what: string, name: string, known: readonly string[], at: Origin): void {
+  if (!known.includes(name)) throw fault(`there is no ${what} "${name}"; ${suggest(name, known)}`, at);
+}
+
+function toRules(schema: z.infer<typeof ruleSchema>): Rules {
+  const [, array, base] = /^(array\[)?(\w+)/.exec(schema.dataType ?? schema.datatype ?? "") ?? [];
+  if (schema.regexMatch) compileRegex(schema.regexMatch);
+  const least = schema.allowEmpty ? undefined : 1;
+  const item: Rules = {
+    type: DATA_TYPES[base as keyof typeof DATA_TYPES],
+    enum: schema.options,
+    minLength: schema.minLength ?? (base === "string" ? least : undefined),
+    maxLength: schema.maxLength,
+    pattern: schema.regexMatch,
+    minimum: schema.minValue,
+    maximum: schema.maxValue,
+    minPrecision: schema.minPrecision,
+    maxPrecision: schema.maxPrecision,
+  };
+  return array || schema.multiselect ? { type: "array", items: item, minItems: least } : item;
+}

@@ -1,0 +1,122 @@
+import { posix } from "node:path";
+import { ensure } from "../collections.ts";
+import type { Config, Outcome, Result, Step } from "../krm/function.ts";
+import { shortName } from "../krm/image.ts";
+import { fileOf, insidePath, originIn, type Resource } from "../krm/resource.ts";
+import { compileSelection } from "../krm/selector.ts";
+import { Fault, fault, type Problem, placed, problem, problemsOf, within } from "../problem.ts";
+import { printInline } from "../yaml/print.ts";
+import type { Collection } from "../yaml/tree.ts";
+import { toNode } from "../yaml/value.ts";
+import type { Call } from "./kptfile.ts";
+import type { Runtime } from "./runtime.ts";
+
+const MOST_CONFIGS = 256;
+
+/** Where a package is, and how its functions run. */
+export interface PackageSite {
+  /** The root package's folder, as messages name it. */
+  readonly root: string;
+  /** The same folder on disk. */
+  readonly directory: string;
+  readonly runtime: Runtime;
+}
+
+export interface Note extends Problem {
+  readonly severity: Result["severity"];
+}
+
+/** One entry of a pipeline, ready to run for any number of variants. */
+export interface PreparedCall {
+  readonly call: Call;
+  readonly name: string;
+  readonly run: (resources: readonly Resource[], notes: Note[]) => Promise<readonly Resource[]>;
+}
+
+export function callName({ entry }: Call): string {
+  return entry.name ?? (entry.image ? shortName(entry.image) : (entry.exec ?? ""));
+}
+
+/** `home` is the package whose pipeline holds the call. Throws if its function may not run. */
+export function prepareCall(call: Call, home: string, site: PackageSite): PreparedCall {
+  const { entry, origin } = call;
+  const name = callName(call);
+  const prepare = placed(origin, () => site.runtime(entry, posix.join(site.directory, home)));
+  const configOf = configSource(call, home, site.root);
+  const isSelected =
+    entry.selectors || entry.exclude ? compileSelection(entry.selectors ?? [], entry.exclude ?? []) : undefined;
+
+  const steps = new Map<string, Step>();
+  let last: { node: Collection | undefined; step: Step } | undefined;
+  const stepFor = (config: Config): Step => {
+    if (!last || last.node !== config.node) {
+      if (steps.size >= MOST_CONFIGS) steps.clear();
+      const key = entry.configPath && config.node ? printInline(config.node) : "";
+      last = { node: config.node, step: ensure(steps, key, () => prepare(config)) };
+    }
+    return last.step;
+  };
+
+  const run = async (resources: readonly Resource[], notes: Note[]): Promise<readonly Resource[]> => {
+    const given = isSelected ? resources.filter(isSelected) : resources;
+    let outcome: Outcome;
+    try {
+      outcome = await stepFor(configOf(resources))(given);
+    } catch (error) {
+      const at = problem("", origin).at;
+      throw new Fault(problemsOf(error).map((each) => ({ message: `${name}: ${each.message}`, at: each.at ?? at })));
+    }
+    for (const result of outcome.results ?? []) {
+      notes.push({ ...problem(`${name}: ${describeResult(result)}`, origin), severity: result.severity });
+    }
+    if (call.isValidator) return resources;
+    const returned =
+      home === ""
+        ? outcome.resources
+        : outcome.resources.map((each) => (each.package ? each : { ...each, package: home }));
+    return given.length === resources.length ? returned : putBack(resources, new Set(given), returned);
+  };
+  return { call, name, run };
+}
+
+function configSource({ entry, origin }: Call, home: string, root: string): (all: readonly Resource[]) => Config {
+  const { configMap, configPath, config } = entry;
+  if (!configPath) {
+    const value =
+      config ??
+      (configMap && { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "function-input" }, data: configMap });
+    const fixed = {
+      node: value && (toNode(value) as Collection),
+      origin: within(origin, config ? "config" : "configMap"),
+    };
+    return () => fixed;
+  }
+  const at = within(origin, "configPath");
+  const path = placed(at, () => insidePath(configPath));
+  // Read from the resources and not the file, so that it shows what earlier functions did to it.
+  return (resources) => {
+    const [found, another] = resources.filter((each) => each.path === path && each.package === home);
+    if (another) throw fault(`${path} must hold one resource, but holds several`, at);
+    if (!found)
+      throw fault(`this package has no resource in ${path}; a subpackage's or an ignored file does not count`, at);
+    return { node: found.node, origin: originIn(root, found) };
+  };
+}
+
+/** Resources that were not selected keep their places. New ones come last. */
+function putBack(all: readonly Resource[], given: ReadonlySet<Resource>, returned: readonly Resource[]): Resource[] {
+  const placeOf = (resource: Resource): string => `${fileOf(resource)}#${resource.index}`;
+  const byPlace = new Map(returned.toReversed().map((each) => [placeOf(each), each]));
+  const remaining = new Set(returned);
+  const kept = all.flatMap((each) => {
+    if (!given.has(each)) return each;
+    const next = byPlace.get(placeOf(each));
+    return next && remaining.delete(next) ? next : [];
+  });
+  return [...kept, ...remaining];
+}
+
+function describeResult({ message, resourceRef, file, field }: Result): string {
+  const where = [file?.path, resourceRef && `${resourceRef.kind} ${resourceRef.name}`, field?.path].filter(Boolean);
+  return where.length > 0 ? `${message} (${where.join(", ")})` : message;
+}
