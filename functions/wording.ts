@@ -7,8 +7,11 @@ export function suggest(name: string, known: Iterable<string>): string {
   const choices = [...known];
   if (choices.length === 0) return "there are none";
   const near = choices.find((each) => each.toLowerCase() === name.toLowerCase()) ?? closest(name, choices);
-  const isNear = distance(name.toLowerCase(), near.toLowerCase()) <= Math.max(2, name.length / 4);
-  return isNear ? `did you mean "${near}"?` : `choose from ${listSome(choices.sort())}`;
+  return isNear(name, near) ? `did you mean "${near}"?` : `choose from ${listSome(choices.sort())}`;
+}
+
+export function isNear(name: string, other: string): boolean {
+  return distance(name.toLowerCase(), other.toLowerCase()) <= Math.max(2, name.length / 4);
 }
 
 export function listSome(names: readonly string[], most = MOST_LISTED): string {

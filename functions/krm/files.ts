@@ -17,13 +17,10 @@ export function parseResources(text: string, file: string, place: Pick<Resource,
   }));
 }
 
-/** Prints each resource into its file, by default the one in its package. */
-export function printFiles(
-  resources: readonly Resource[],
-  pathOf: (resource: Resource) => string = fileOf,
-): Map<string, string> {
+/** Prints each resource into its file. */
+export function printFiles(resources: readonly Resource[]): Map<string, string> {
   const files = new Map<string, string>();
-  for (const [path, group] of groupBy(resources, pathOf)) {
+  for (const [path, group] of groupBy(resources, fileOf)) {
     group.sort((a, b) => a.index - b.index);
     const isEditedJson = path.endsWith(".json") && group.some(({ node, frame }) => node !== frame?.parsed);
     files.set(

@@ -17,7 +17,7 @@ import { isFields, toNode, toValue, type Value } from "../yaml/value.ts";
 import type { Result } from "./function.ts";
 import { AT_END, annotationOf, insidePath, kindOf, newResource, type Resource, requireResource } from "./resource.ts";
 
-const PATH_KEYS = [SOURCE_PATH_ANNOTATION, LEGACY_SOURCE_PATH_ANNOTATION];
+export const PATH_KEYS = [SOURCE_PATH_ANNOTATION, LEGACY_SOURCE_PATH_ANNOTATION];
 const INDEX_KEYS = [SOURCE_INDEX_ANNOTATION, LEGACY_SOURCE_INDEX_ANNOTATION];
 const ID_KEYS = [ID_ANNOTATION, LEGACY_ID_ANNOTATION];
 const WIRE_KEYS = new Set([...PATH_KEYS, ...INDEX_KEYS, ...ID_KEYS]);
@@ -98,8 +98,12 @@ export function obeyPathAnnotation(resource: Resource): Resource {
   return moved ? { ...resource, node: withoutWireAnnotations(node), path: insidePath(moved) } : resource;
 }
 
+export function isWireAnnotation(key: string): boolean {
+  return WIRE_KEYS.has(key) || key.startsWith(`${ANNOTATION_PREFIX}/`);
+}
+
 export function withoutWireAnnotations(node: Collection, original?: Node): Collection {
-  return withoutAnnotations(node, (key) => WIRE_KEYS.has(key) || key.startsWith(`${ANNOTATION_PREFIX}/`), original);
+  return withoutAnnotations(node, isWireAnnotation, original);
 }
 
 /** Drops the `annotations` field too if that empties it, unless it was there and empty in the `original`. */

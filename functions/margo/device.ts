@@ -45,7 +45,11 @@ export function chooseProfile({ profiles }: Application, device: Device, wanted:
   throw fault(`no deployment profile fits (${reasons.join("; ")}); change the selector or the cluster's spec.margo`);
 }
 
-function misfit({ type, constraints }: Profile, { profiles = ["helm"], capabilities }: Device): string | undefined {
+/** Why a profile is not for this device; undefined if it is. */
+export function misfit(
+  { type, constraints }: Profile,
+  { profiles = ["helm"], capabilities }: Device,
+): string | undefined {
   if (!profiles.includes(type)) return `the cluster runs only ${profiles.join(" and ")}`;
   const reported = capabilities?.properties.supportedDeploymentTypes;
   if (reported && !reported.map(profileType).includes(type))

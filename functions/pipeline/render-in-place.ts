@@ -25,8 +25,10 @@ export function openPackage(directory: string, options: FunctionOptions = {}): (
   const given = files.flatMap((each) => parseResources(each.text, each.file, each));
   const renderer = createRenderer({ root: directory, directory, runtime: createRuntime(options) });
 
+  renderer.prepare(given);
+
   return async () => {
-    const { resources, notes } = await renderer(given);
+    const { resources, notes } = await renderer.render(given);
     const before = printFiles(given);
     const after = printFiles(resources);
     const written = [...after.keys()].filter((path) => after.get(path) !== before.get(path));

@@ -19,7 +19,11 @@ export interface Rendered {
   readonly notes: readonly Note[];
 }
 
-export type Renderer = (resources: readonly Resource[], rendering?: Rendering) => Promise<Rendered>;
+export interface Renderer {
+  /** Reads the pipelines ahead of time. Throws if one is invalid, or has a function that may not run. */
+  readonly prepare: (resources: readonly Resource[]) => void;
+  readonly render: (resources: readonly Resource[], rendering?: Rendering) => Promise<Rendered>;
+}
 
 /** Renders one package as `kpt fn render` does, for any number of variants. */
 export function createRenderer(site: PackageSite, isSkipped: (call: Call) => boolean = () => false): Renderer {
@@ -33,7 +37,7 @@ export function createRenderer(site: PackageSite, isSkipped: (call: Call) => boo
       ),
     );
 
-  return async (given, { before = [], after = [], trace } = {}) => {
+  const render: Renderer["render"] = async (given, { before = [], after = [], trace } = {}) => {
     const stages = [
       { home: "", calls: before },
       ...inRenderOrder(given.filter(isKptfile)).map((each) => ({ home: each.package, calls: pipelineOf(each) })),
@@ -52,10 +56,11 @@ export function createRenderer(site: PackageSite, isSkipped: (call: Call) => boo
     }
     return { resources: resources.map(obeyPathAnnotation), notes };
   };
+  return { render, prepare: (resources) => resources.filter(isKptfile).forEach(pipelineOf) };
 }
 
 /** Prepares them all before failing, so that one message names every function that cannot run. */
-export function prepareCalls(calls: readonly Call[], home: string, site: PackageSite): PreparedCall[] {
+function prepareCalls(calls: readonly Call[], home: string, site: PackageSite): PreparedCall[] {
   const problems: Problem[] = [];
   const prepared = calls.flatMap((call) => {
     try {

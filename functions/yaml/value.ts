@@ -78,6 +78,17 @@ export function toNode(value: Value): Node {
   );
 }
 
+/** The same value with its keys in order, at every depth. */
+export function sortKeys<T extends Value>(value: T): T {
+  if (isList(value)) return value.map(sortKeys) as Value as T;
+  if (!isFields(value)) return value;
+  return Object.fromEntries(
+    Object.keys(value)
+      .sort()
+      .map((key) => [key, sortKeys(value[key] as Value)]),
+  ) as T;
+}
+
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: Value): string {
   if (isList(value)) return `[${value.map(canonicalJson).join(",")}]`;

@@ -1,0 +1,191 @@
+import { once } from "../../functions/collections.ts";
+import { lazyLibrary } from "../../functions/lazy.ts";
+import { Fault, fault, problemsOf } from "../../functions/problem.ts";
+import { suggest } from "../../functions/wording.ts";
+import { own, type Value } from "../../functions/yaml/value.ts";
+import { asText, HELPERS, isTruthy } from "./helpers.ts";
+import { describeMissing, type Evaluator, lookUp, type Reference, type Scope } from "./scope.ts";
+
+/** Text in which each value is a token, so that no value can become YAML syntax. */
+export interface Tokenized {
+  readonly shape: string;
+  readonly values: readonly Value[];
+  /** The template's line for each value. */
+  readonly lines: readonly number[];
+}
+
+const OPEN = "\uE000";
+const CLOSE = "\uE001";
+export const TOKEN = /\uE000(\d+)\uE001/g;
+
+export function hasToken(text: string | undefined): boolean {
+  return text?.includes(OPEN) ?? false;
+}
+
+/** The number of the token that the text consists of. */
+export function loneToken(text: string): number | undefined {
+  const number = /^\uE000(\d+)\uE001$/.exec(text)?.[1];
+  return number === undefined ? undefined : Number(number);
+}
+
+export function fillText(text: string, { values, lines }: Tokenized, file?: string): string {
+  return text.replace(TOKEN, (_, number) => atLine(file, lines[number], () => asText(values[number])));
+}
+
+const library = lazyLibrary<typeof import("handlebars")>("handlebars");
+const BLOCKS: Readonly<Record<string, "test" | "needed">> = {
+  if: "test",
+  unless: "test",
+  each: "needed",
+  with: "needed",
+};
+
+/** The evaluation under way. Templates run synchronously, and passing helpers for each call would cost more than the call. */
+let running: { scope: Scope; values: Value[]; lines: number[]; file: string | undefined };
+
+const engine = once(() => {
+  const handlebars = library().create();
+  handlebars.registerHelper({
+    $emit: (value: Value, line: number) => {
+      running.lines.push(line);
+      return `${OPEN}${running.values.push(value) - 1}${CLOSE}`;
+    },
+    $need: (value: Value | undefined, name: string, line: number) => {
+      if (value !== undefined) return value;
+      const reference = name.split("\0");
+      const isFromRoot = reference.length > 1 && lookUp(running.scope, reference) === undefined;
+      const message = isFromRoot
+        ? describeMissing(running.scope, reference, "test for it with {{#if}}")
+        : `${reference.join(".")} has no value`;
+      throw located(fault(message), running.file, line);
+    },
+    $call: (name: string, line: number, ...args: unknown[]) =>
+      atLine(running.file, line, () => HELPERS[name]?.run(...(args.slice(0, -1) as Value[]))),
+    $test: isTruthy,
+  });
+  return handlebars;
+});
+
+/** Compiles a template in which every missing name is an error. `file` names it, if it is a whole file. */
+export function compileTemplate(source: string, file?: string): Evaluator<Tokenized> {
+  if (hasToken(source)) throw located(fault("a template cannot hold the character U+E000"), file, undefined);
+  const reads: Reference[] = [];
+  const program = parse(source, file);
+  rewriteProgram(program, { reads, file });
+  const template = engine().compile(program, {
+    noEscape: true,
+    knownHelpers: { $emit: true, $need: true, $call: true, $test: true },
+    knownHelpersOnly: true,
+  });
+  return {
+    reads,
+    evaluate: (scope) => {
+      running = { scope, values: [], lines: [], file };
+      const shape = template(scope, { allowProtoPropertiesByDefault: false, allowProtoMethodsByDefault: false });
+      return { shape, values: running.values, lines: running.lines };
+    },
+  };
+}
+
+function parse(source: string, file: string | undefined): hbs.AST.Program {
+  try {
+    return library().parse(source);
+  } catch (error) {
+    const { message, lineNumber } = error as Error & { lineNumber?: number };
+    const cause = message.includes("\n")
+      ? "check that each {{ and each block is closed"
+      : message.replace(/ - [\d:]+$/, "");
+    const line = lineNumber ?? Number(/on line (\d+)/.exec(message)?.[1] ?? 1);
+    throw located(fault(`invalid template: ${cause}; write \\{{ for braces that are meant as text`), file, line);
+  }
+}
+
+interface Rewriting {
+  readonly reads: Reference[];
+  readonly file: string | undefined;
+}
+
+function rewriteProgram(program: hbs.AST.Program | undefined, context: Rewriting): void {
+  for (const statement of program?.body ?? []) {
+    const { line } = statement.loc.start;
+    atLine(context.file, line, () => {
+      if (statement.type === "MustacheStatement") rewriteMustache(statement as hbs.AST.MustacheStatement, context);
+      else if (statement.type === "BlockStatement") rewriteBlock(statement as hbs.AST.BlockStatement, context);
+      else if (!/^(Content|Comment)/.test(statement.type)) throw fault("partials and decorators are not supported");
+    });
+  }
+}
+
+function rewriteMustache(statement: hbs.AST.MustacheStatement, context: Rewriting): void {
+  if (!statement.escaped) throw fault("write {{x}}: nothing is escaped, so triple braces are not needed");
+  const expression = statement.params.length > 0 ? { ...statement, type: "SubExpression" } : statement.path;
+  const { path, params } = call("$emit", statement, rewrite(expression, false, context), statement.loc.start.line);
+  Object.assign(statement, { path, params });
+}
+
+function rewriteBlock(block: hbs.AST.BlockStatement, context: Rewriting): void {
+  const name = block.path.original;
+  const use = own(BLOCKS, name);
+  const [argument, extra] = block.params;
+  if (!use) throw fault(`there is no block "${name}"; ${suggest(name, Object.keys(BLOCKS))}`);
+  if (!argument || extra) throw fault(`#${name} takes one argument; put a helper in parentheses, as in (eq a b)`);
+  const rewritten = rewrite(argument, use === "test", context);
+  block.params = [use === "test" ? call("$test", block, rewritten) : rewritten];
+  rewriteProgram(block.program, context);
+  rewriteProgram(block.inverse, context);
+}
+
+function rewrite(expression: hbs.AST.Expression, mayBeMissing: boolean, context: Rewriting): hbs.AST.Expression {
+  const { line } = expression.loc.start;
+  const needed = (value: hbs.AST.Expression, name: string) =>
+    mayBeMissing ? value : call("$need", expression, value, name, line);
+  if (expression.type === "PathExpression") {
+    const { parts, data, original } = expression as hbs.AST.PathExpression;
+    const reference = data && parts[0] === "root" ? parts.slice(1) : parts;
+    context.reads.push(reference);
+    return needed(expression, reference.length > 1 ? reference.join("\0") : original);
+  }
+  if (expression.type === "UndefinedLiteral") throw fault("undefined is not a value");
+  if (expression.type !== "SubExpression") return expression;
+  const { path, params } = expression as hbs.AST.SubExpression;
+  const helper = own(HELPERS, path.original);
+  if (!helper)
+    throw fault(`there is no helper "${path.original}"; ${suggest(String(path.original), Object.keys(HELPERS))}`);
+  if (params.length !== (helper.arity ?? params.length))
+    throw fault(`${path.original} takes ${helper.arity} arguments`);
+  const args = params.map((each, index) => rewrite(each, index < (helper.lenient ?? 0), context));
+  return needed(call("$call", expression, path.original, line, ...args), `(${path.original} …)`);
+}
+
+function call(
+  helper: string,
+  { loc }: hbs.AST.Node,
+  ...args: (hbs.AST.Expression | string | number)[]
+): hbs.AST.SubExpression {
+  const literal = (value: string | number) => ({
+    type: typeof value === "string" ? "StringLiteral" : "NumberLiteral",
+    value,
+    original: value,
+    loc,
+  });
+  return {
+    type: "SubExpression",
+    path: { type: "PathExpression", data: false, depth: 0, parts: [helper], original: helper, loc },
+    params: args.map((each) => (typeof each === "object" ? each : literal(each))),
+    loc,
+  } as hbs.AST.SubExpression;
+}
+
+function atLine<T>(file: string | undefined, line: number | undefined, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw located(error, file, line);
+  }
+}
+
+function located(error: unknown, file: string | undefined, line: number | undefined): Fault {
+  return new Fault(
+    problemsOf(error).map(({ message, at }) => ({ message, at: at ?? (file ? { file, line } : undefined) })),
+  );
+}

@@ -1,0 +1,43 @@
+import { memoize } from "../../functions/collections.ts";
+import { isFields, isList, type Value } from "../../functions/yaml/value.ts";
+import { compileTemplate, fillText, loneToken } from "./handlebars.ts";
+import type { Evaluator } from "./scope.ts";
+
+export interface ValueTemplate extends Evaluator {
+  /** It holds no template, so it is the same for every cluster. */
+  readonly isConstant: boolean;
+}
+
+/** A value whose strings, at any depth, are templates. A lone `{{x}}` keeps its type unless `asText`. */
+export function compileValue(value: Value, asText = false): ValueTemplate {
+  if (typeof value === "string" && value.includes("{{")) return (asText ? compileText : compileTyped)(value);
+  const keys = isFields(value) ? Object.keys(value) : [];
+  const parts = (isList(value) ? value : isFields(value) ? Object.values(value) : []).map((each) =>
+    compileValue(each, asText),
+  );
+  if (parts.every(({ isConstant }) => isConstant)) return { isConstant: true, reads: [], evaluate: () => value };
+  return {
+    isConstant: false,
+    reads: parts.flatMap(({ reads }) => reads),
+    evaluate: (scope) => {
+      const filled = parts.map((part) => part.evaluate(scope));
+      return isList(value) ? filled : Object.fromEntries(keys.map((key, at) => [key, filled[at] as Value]));
+    },
+  };
+}
+
+const compileText = memoize((source: string) => compileString(source, true));
+const compileTyped = memoize((source: string) => compileString(source, false));
+
+function compileString(source: string, asText: boolean): ValueTemplate {
+  const { reads, evaluate } = compileTemplate(source);
+  return {
+    isConstant: false,
+    reads,
+    evaluate: (scope) => {
+      const tokenized = evaluate(scope);
+      const lone = asText ? undefined : loneToken(tokenized.shape);
+      return lone === undefined ? fillText(tokenized.shape, tokenized) : (tokenized.values[lone] as Value);
+    },
+  };
+}

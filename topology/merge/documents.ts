@@ -1,0 +1,48 @@
+import { objectId } from "../../functions/krm/resource.ts";
+import { fault } from "../../functions/problem.ts";
+import { type Document, parseDocuments } from "../../functions/yaml/parse.ts";
+import { commentOf, entryAt, textAt } from "../../functions/yaml/tree.ts";
+import { MARGO } from "../stamping/output.ts";
+
+export const DEPLOYMENT = "ApplicationDeployment";
+
+/** A document in a published file. */
+export interface Placed extends Document {
+  readonly path: string;
+  readonly index: number;
+  /** What it is, wherever it lies. */
+  readonly id: string;
+}
+
+/** Whether a sync agent reads this file, or it is the Kptfile beside those. */
+export function isManifest(path: string): boolean {
+  return /(?:\.ya?ml|\.json|\/Kptfile)$/.test(path);
+}
+
+export function documentsOf(files: Iterable<readonly [path: string, text: string]>): Placed[] {
+  const documents = [...files].flatMap(([path, text]) =>
+    Array.from(parseDocuments(text, path), (document, index): Placed => {
+      const { node } = document;
+      if (node.kind === "map" && path.startsWith(MARGO)) return { ...document, path, index, id: DEPLOYMENT };
+      if (path.endsWith("Kptfile")) return { ...document, path, index, id: path };
+      if (!textAt(node, "kind")) throw fault("this is not a Kubernetes resource: it has no kind", { file: path });
+      return { ...document, path, index, id: objectId(node) };
+    }),
+  );
+  const seen = new Map<string, string>();
+  for (const { id, path } of documents) {
+    if (seen.has(id)) throw fault(`${id} is also in ${seen.get(id)}`, { file: path });
+    seen.set(id, path);
+  }
+  return documents;
+}
+
+export function kindOfId(id: string): string {
+  return /^[^./]*/.exec(id)?.[0] ?? id;
+}
+
+/** The namespace and name that `kpt pkg get` noted, which outlast a rename. */
+export function upstreamName({ node }: Document): string | undefined {
+  const metadata = entryAt(node, "metadata");
+  return metadata && /^kpt-merge: (?:.*\/)?(.+)$/.exec(commentOf(metadata))?.[1];
+}

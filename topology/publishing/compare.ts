@@ -1,0 +1,296 @@
+import { blobId } from "../../functions/digest.ts";
+import type { Files } from "../../functions/krm/files.ts";
+import { asPublished, deploymentId } from "../../functions/margo/formats.ts";
+import { type Problem, problem, problemsOf } from "../../functions/problem.ts";
+import type { Collection } from "../../functions/yaml/tree.ts";
+import { isSameOwner } from "../fleet.ts";
+import { differences, fieldsHolding, type Show, showing } from "../merge/differences.ts";
+import { DEPLOYMENT, documentsOf, isManifest, type Placed } from "../merge/documents.ts";
+import { type Conflict, mergeFiles } from "../merge/resources.ts";
+import type { ConflictPolicy } from "../schema/topology.ts";
+import { mask } from "../secrets.ts";
+import { filesOf } from "../stamping/output.ts";
+import type { Variant } from "../stamping/stamp.ts";
+import { deploymentObjects, namespaceDigests, objectsOf } from "./claims.ts";
+import { changedImmutables, immutableValues } from "./immutable.ts";
+import { type Draft, type FieldChange, obstructed, type Proposal } from "./proposal.ts";
+import {
+  editedPaths,
+  lastStamp,
+  type Published,
+  type PublishedWorkload,
+  readBases,
+  readManifests,
+  type Tree,
+  UNPUBLISHED,
+} from "./published.ts";
+import { basePath, FORMAT, recordPath, renderDigest, type Stamp, type Writer } from "./record.ts";
+
+/** One workload on one cluster, as this run wants it: stamped, or without a variant, gone. */
+export interface Wish {
+  readonly cluster: string;
+  readonly workload: string;
+  readonly topology: string;
+  readonly variant: Variant | undefined;
+  readonly borrowed: readonly string[];
+  readonly onConflict: ConflictPolicy;
+  readonly hasRollout: boolean;
+}
+
+export interface Comparing {
+  readonly writer: Writer;
+  readonly takeOver: boolean;
+  /** List each field that changes, which costs a parse of what is published. */
+  readonly listChanges: boolean;
+  /** Is given the text of each new blob. */
+  readonly keep: (text: string, id: string) => void;
+}
+
+export interface Comparison {
+  readonly proposal: Proposal;
+  /** The objects in the files now, hand edits included; undefined if they are the record's. */
+  readonly before?: readonly string[] | undefined;
+  /** The objects that the files would hold. */
+  readonly after?: readonly string[] | undefined;
+}
+
+/** Works out what it takes to go from what is published to what is wished for. Only edited files are parsed. */
+export async function compare(wish: Wish, published: Published, comparing: Comparing): Promise<Comparison> {
+  const { cluster, workload, topology, variant, borrowed } = wish;
+  const present = published.workloads.get(workload) ?? UNPUBLISHED;
+  const { record } = present;
+  const next = variant ? filesOf(variant, borrowed) : new Map<string, string>();
+  const files = Object.fromEntries(Array.from(next, ([path, text]) => [path, blobId(text)]));
+  const desired = variant ? renderDigest(files, borrowed) : "";
+  const stamp = lastStamp(published, workload);
+  const isSame = record?.digest === desired;
+  const action = !variant
+    ? "remove"
+    : !record
+      ? "add"
+      : isSame && isSameOwner(record.owner, topology)
+        ? "none"
+        : "change";
+  const handEdits = editedPaths(present);
+  const warnings = variant?.warnings ?? [];
+  let proposal: Proposal = {
+    cluster,
+    workload,
+    topology,
+    action,
+    desired,
+    published: stamp,
+    warnings,
+    handEdits: record ? handEdits : [],
+  };
+  if (action === "none" && handEdits.length === 0) return { proposal };
+
+  const after = variant ? objectsOf(variant, borrowed) : [];
+  const refuse = (state: "failed" | "held", problems: readonly Problem[]): Comparison => ({
+    proposal: obstructed(proposal, state, problems),
+    after: isSame ? undefined : after,
+  });
+  const margoId = variant?.deployment && deploymentId(variant.deployment.node);
+  const stale = action !== "none" && !comparing.takeOver && stamp ? staleness(stamp, comparing.writer) : undefined;
+  if (stale) return refuse("held", [stale]);
+  const broken = variant && record && !isSame && record.margoId === margoId ? changedImmutables(variant, record) : [];
+  const taken = occupiedPaths(files, present, published.tree);
+  if (broken.length + taken.length > 0) return refuse("failed", [...broken, ...taken]);
+
+  const sensitiveFields = variant && !isSame ? fieldsHolding(documentsIn(variant), variant.secrets) : [];
+  const show = showing([...(record?.sensitiveFields ?? []), ...sensitiveFields], variant?.secrets ?? []);
+  let result: Result = { files: next, after };
+  try {
+    if (handEdits.length > 0) result = await withHandEdits(wish, isSame ? undefined : next, present, published.tree);
+  } catch (error) {
+    return refuse(
+      "held",
+      problemsOf(error).map(({ message, at }) => ({ message: `a hand edit cannot be merged: ${message}`, at })),
+    );
+  }
+  const conflicts = (result.conflicts ?? []).map((each) => describeConflict(each, show, wish));
+  if (conflicts.length > 0 && (wish.onConflict === "hold" || (!variant && wish.onConflict === "keep-edit"))) {
+    return { ...refuse("held", conflicts), before: result.before };
+  }
+  if (action === "none") return { proposal, before: result.before };
+
+  const draft: Draft | undefined =
+    record && isSame
+      ? { ...record, owner: topology }
+      : variant && {
+          format: FORMAT,
+          workload,
+          cluster,
+          owner: record && isSameOwner(record.owner, topology) && record.owner.includes("/") ? record.owner : topology,
+          digest: desired,
+          previousDigest: record?.digest ?? "",
+          files,
+          previousFiles: wish.hasRollout ? record?.files : undefined,
+          objects: after,
+          namespaces: unlessEmpty(namespaceDigests(variant, borrowed)),
+          borrowed: unlessEmpty([...borrowed]),
+          margoId,
+          ...immutableValues(variant, record),
+          sensitiveFields: unlessEmpty(sensitiveFields),
+        };
+  proposal = {
+    ...proposal,
+    warnings: [
+      ...warnings,
+      ...conflicts,
+      ...(result.uncommented ?? []).map((file) => problem("a comment goes with the field that it was on", { file })),
+    ],
+    edits: isSame
+      ? new Map()
+      : editsFor({ workload, next, files, final: result.files, draft }, present, comparing.keep),
+    record: draft,
+    source: variant?.recipe.blueprint.source,
+    changes:
+      comparing.listChanges && !isSame ? await listChanges(wish, result, present, published.tree, show) : undefined,
+  };
+  return { proposal, before: result.before, after: isSame ? undefined : result.after };
+}
+
+interface Result {
+  readonly files: Files;
+  readonly before?: readonly string[];
+  readonly after: readonly string[];
+  readonly documents?: readonly Placed[];
+  readonly conflicts?: readonly Conflict[];
+  readonly uncommented?: readonly string[];
+}
+
+/** Without `next`, the render has not changed, and the edits are only read. */
+async function withHandEdits(
+  { workload, onConflict }: Wish,
+  next: Files | undefined,
+  present: PublishedWorkload,
+  tree: Tree,
+): Promise<Result> {
+  const objectsIn = (documents: readonly Placed[]): string[] =>
+    documents.flatMap(({ id, node, path }) =>
+      id === DEPLOYMENT ? deploymentObjects(workload, node) : id === path ? [] : id,
+    );
+  const edited = await readManifests(tree, present);
+  const before = objectsIn(documentsOf(edited));
+  if (!next) return { files: edited, before, after: before };
+  const base = await readBases(tree, workload, present.record?.files ?? {});
+  const merged = mergeFiles({ base, edited, next }, onConflict);
+  return { ...merged, before, after: objectsIn(merged.documents) };
+}
+
+function documentsIn({ objects, deployment }: Variant): Pick<Placed, "id" | "node">[] {
+  const documents = Array.from(objects, ([id, { node }]) => ({ id, node }));
+  return deployment ? [...documents, { id: DEPLOYMENT, node: deployment.node }] : documents;
+}
+
+function staleness({ writtenBy, fleetTime = 0 }: Stamp, writer: Writer): Problem | undefined {
+  if (writer.writtenBy === "controller") return undefined;
+  if (writtenBy === "controller")
+    return problem("the controller wrote this output; change it there, or pass --take-over");
+  if (fleetTime <= (writer.fleetTime ?? Infinity)) return undefined;
+  return problem(
+    "a newer commit of the fleet wrote this output; run from that commit or a later one, or pass --take-over",
+  );
+}
+
+/** New paths at which there is already something that Topovar did not write. */
+function occupiedPaths(files: Readonly<Record<string, string>>, present: PublishedWorkload, tree: Tree): Problem[] {
+  return Object.keys(files).flatMap((path) => {
+    if (present.record?.files[path] || present.files.get(path) === files[path]) return [];
+    const parents = Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index));
+    const file =
+      [path, ...parents].find((each) => tree.files.has(each)) ??
+      [...present.files.keys()].find((each) => each.startsWith(`${path}/`));
+    return file
+      ? problem("no Topology owns this file, so it is not overwritten; move it away, or rename the workload", { file })
+      : [];
+  });
+}
+
+interface Target {
+  readonly workload: string;
+  /** The render, as text and as blob ids. */
+  readonly next: Files;
+  readonly files: Readonly<Record<string, string>>;
+  /** The render with hand edits merged in. */
+  readonly final: Files;
+  readonly draft: Draft | undefined;
+}
+
+function editsFor(
+  { workload, next, files, final, draft }: Target,
+  present: PublishedWorkload,
+  keep: Comparing["keep"],
+): Map<string, string | undefined> {
+  const edits = new Map<string, string | undefined>();
+  const bases = new Set(present.bases);
+  for (const path of present.files.keys()) if (isManifest(path) && !final.has(path)) edits.set(path, undefined);
+  for (const [path, text] of next) {
+    const blob = files[path] as string;
+    if (!bases.has(basePath(workload, blob)) || present.files.get(path) !== blob) keep(text, blob);
+    if (!bases.has(basePath(workload, blob))) edits.set(basePath(workload, blob), blob);
+  }
+  for (const [path, text] of final) {
+    const isRendered = text === next.get(path);
+    const blob = isRendered ? (files[path] as string) : blobId(text);
+    if (blob === present.files.get(path)) continue;
+    if (!isRendered) keep(text, blob);
+    edits.set(path, blob);
+  }
+  for (const blob of [...Object.values(files), ...Object.values(draft?.previousFiles ?? {})])
+    bases.delete(basePath(workload, blob));
+  for (const path of bases) edits.set(path, undefined);
+  if (!draft) edits.set(recordPath(workload), undefined);
+  return edits;
+}
+
+async function listChanges(
+  { variant }: Wish,
+  result: Result,
+  present: PublishedWorkload,
+  tree: Tree,
+  show: Show,
+): Promise<FieldChange[]> {
+  const isObject = ({ id, path }: Placed): boolean => id !== path;
+  const before = documentsOf(await readManifests(tree, present)).filter(isObject);
+  const kept = new Set(result.after);
+  const rendered = variant ? documentsIn(variant).filter(({ id }) => kept.has(id) || id === DEPLOYMENT) : [];
+  const after =
+    result.documents?.filter(isObject) ??
+    rendered.map(({ id, node }) => ({ id, node: id === DEPLOYMENT ? asPublished(node as Collection) : node }));
+  const hide = (text: string): string => mask(text, variant?.secrets ?? []);
+  return differences(before, after).map((each) => ({
+    resource: hide(each.id),
+    field: hide(each.field),
+    before: show(each, each.before),
+    after: show(each, each.after),
+  }));
+}
+
+function describeConflict(conflict: Conflict, show: Show, { variant, onConflict }: Wish): Problem {
+  const { id, field, path } = conflict;
+  const [base, edited, next] = [conflict.base, conflict.edited, conflict.next].map((node) => {
+    const text = show(conflict, node) ?? "absent";
+    return text.includes("\n") ? JSON.stringify(text) : text;
+  });
+  const cause = field
+    ? `${id} was ${base}, a hand edit made it ${edited}, and the new render makes it ${next}`
+    : conflict.next
+      ? `${id} was deleted by hand, and the new render changes it`
+      : `${id} has hand edits, and ${variant ? "the new render drops it" : "the workload is being removed"}`;
+  const outcome =
+    onConflict === "take-new"
+      ? "the edit was dropped"
+      : !variant
+        ? "undo the edits, or pass --on-conflict take-new"
+        : onConflict === "keep-edit"
+          ? "the edit was kept"
+          : "make them agree, or pass --on-conflict keep-edit or take-new";
+  const secrets = variant?.secrets ?? [];
+  return problem(`${mask(cause, secrets)}; ${outcome}`, { file: path, field: mask(field, secrets) || undefined });
+}
+
+function unlessEmpty<T extends object>(value: T): T | undefined {
+  return Object.keys(value).length > 0 ? value : undefined;
+}

@@ -1,0 +1,216 @@
+import { digest } from "../../functions/digest.ts";
+import { type Problem, problem } from "../../functions/problem.ts";
+import { isSameOwner, ownerOf, owns, type Topology } from "../fleet.ts";
+import { DEPLOYMENT } from "../merge/documents.ts";
+import type { ConflictPolicy } from "../schema/topology.ts";
+import type { Stamped } from "../stamping/cluster.ts";
+import { KUBERNETES } from "../stamping/output.ts";
+import { borrowings, type Claim, settleClaims } from "./claims.ts";
+import { type Comparing, type Comparison, compare } from "./compare.ts";
+import { obstructed, type Proposal, type Removal } from "./proposal.ts";
+import { editedPaths, lastStamp, type Published, UNPUBLISHED } from "./published.ts";
+import type { LoggedRemoval, Stamp, WorkloadRecord } from "./record.ts";
+
+/** All that a run keeps of one cluster. */
+export interface ClusterSummary {
+  readonly cluster: string;
+  readonly proposals: readonly Proposal[];
+  readonly removals: readonly LoggedRemoval[];
+  /** How many files `kubernetes/` holds. */
+  readonly kubernetesFiles: number;
+  /** Why the cluster's folder could not be read. */
+  readonly problems?: readonly Problem[] | undefined;
+}
+
+export interface Surveying extends Comparing {
+  /** The Topologies in this run. Only their output may change. */
+  readonly topologies: readonly Topology[];
+  readonly onConflict: ConflictPolicy | undefined;
+  /** The Topology that this run removes a published workload for; undefined if it stays. */
+  readonly removerOf: (cluster: string, stamp: Stamp) => string | undefined;
+  readonly isCluster: (name: string) => boolean;
+}
+
+/** Compares a cluster's variants with its repository, and checks the tree that the changes would leave. */
+export async function surveyCluster(
+  cluster: string,
+  stamped: readonly Stamped[],
+  published: Published,
+  surveying: Surveying,
+): Promise<ClusterSummary> {
+  const records = [...published.workloads.values()].flatMap(({ record }) => record ?? []);
+  const vetted = stamped.map((each) => ({
+    ...each,
+    problems: each.variant ? trespasses(cluster, each, published, surveying) : each.problems,
+  }));
+  const good = vetted.flatMap(({ variant, problems }) => (variant && problems.length === 0 ? variant : []));
+  const isSharedFolder = ({ cluster: other }: WorkloadRecord): boolean =>
+    other !== cluster && surveying.isCluster(other);
+  const leaving = records.filter(
+    (record) => !isSharedFolder(record) && surveying.removerOf(cluster, record) !== undefined,
+  );
+  const kept = records.filter(
+    (record) => !leaving.includes(record) && !good.some(({ workload }) => workload === record.workload),
+  );
+  const borrowed = borrowings(good, records, kept);
+
+  const wishFor = (workload: string, topology: string) => {
+    const spec = surveying.topologies.find((each) => ownerOf(each) === topology)?.spec;
+    const onConflict = surveying.onConflict ?? spec?.onConflict ?? "hold";
+    return {
+      cluster,
+      workload,
+      topology,
+      borrowed: borrowed.get(workload) ?? [],
+      onConflict,
+      hasRollout: spec?.rollout !== undefined,
+    };
+  };
+  const comparisons = await Promise.all([
+    ...vetted.map(
+      ({ workload: { name, topology }, variant, problems, isBadInput }): Comparison | Promise<Comparison> =>
+        variant && problems.length === 0
+          ? compare({ ...wishFor(name, ownerOf(topology)), variant }, published, surveying)
+          : {
+              proposal: failedProposal(
+                { cluster, workload: name, topology: ownerOf(topology), isBadInput },
+                problems,
+                published,
+              ),
+            },
+    ),
+    ...leaving.map((record) =>
+      compare(
+        { ...wishFor(record.workload, surveying.removerOf(cluster, record) as string), variant: undefined },
+        published,
+        surveying,
+      ),
+    ),
+  ]);
+
+  const isChanging = comparisons.some(({ after }) => after);
+  const proposals = isChanging
+    ? settle(comparisons, records, borrowed, published)
+    : comparisons.map(({ proposal }) => proposal);
+  return {
+    cluster,
+    proposals: [...proposals, ...alreadyRemoved(cluster, published, surveying)],
+    removals: published.removals,
+    kubernetesFiles: [...published.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
+  };
+}
+
+export function failedProposal(
+  names: Pick<Proposal, "cluster" | "workload" | "topology" | "isBadInput">,
+  problems: readonly Problem[],
+  published?: Published,
+): Proposal {
+  const present = published?.workloads.get(names.workload) ?? UNPUBLISHED;
+  return {
+    ...names,
+    action: "none",
+    desired: undefined,
+    published: published && lastStamp(published, names.workload),
+    obstacle: { state: "failed", problems },
+    warnings: [],
+    handEdits: present.record ? editedPaths(present) : [],
+  };
+}
+
+/** Why this workload may not write where it would. */
+function trespasses(
+  cluster: string,
+  { workload }: Stamped,
+  published: Published,
+  { topologies, isCluster }: Surveying,
+): readonly Problem[] {
+  const { record, problems } = published.workloads.get(workload.name) ?? UNPUBLISHED;
+  if (!record) return problems;
+  if (record.cluster !== cluster && isCluster(record.cluster)) {
+    return [
+      problem(
+        `this repository folder holds the output of cluster ${record.cluster}; give each cluster its own`,
+        workload.origin,
+      ),
+    ];
+  }
+  if (topologies.some((topology) => owns(topology, record.owner))) return [];
+  const ways = `include that Topology in the run, list it in spec.formerNames, or rename the workload`;
+  return [
+    problem(`the published workload "${workload.name}" belongs to Topology ${record.owner}; ${ways}`, workload.origin),
+  ];
+}
+
+function settle(
+  comparisons: readonly Comparison[],
+  records: readonly WorkloadRecord[],
+  borrowed: ReadonlyMap<string, readonly string[]>,
+  published: Published,
+): Proposal[] {
+  const claims = new Map<string, Claim>(
+    records.map(({ workload, owner, objects, borrowed = [] }) => [
+      workload,
+      { workload, topology: owner, before: objects, after: undefined, borrowed },
+    ]),
+  );
+  for (const { proposal, before, after } of comparisons) {
+    const { workload, topology } = proposal;
+    const old = claims.get(workload);
+    const needs = after ? (borrowed.get(workload) ?? []) : (old?.borrowed ?? []);
+    claims.set(workload, { workload, topology, before: before ?? old?.before ?? [], after, borrowed: needs });
+  }
+  const { clashes, bonds, remaining } = settleClaims([...claims.values()]);
+  // A workload that failed before it was ever published may be the new name of one that is going.
+  const unborn = comparisons.find(
+    ({ proposal }) => proposal.obstacle && !proposal.desired && !proposal.published,
+  )?.proposal;
+
+  return comparisons.map(({ proposal, after }) => {
+    const { workload, action, topology } = proposal;
+    const clash = clashes.get(workload);
+    const mayBeRenamed = action === "remove" && unborn && isSameOwner(unborn.topology, topology);
+    const boundTo = [...(bonds.get(workload) ?? []), ...(mayBeRenamed ? [unborn.workload] : [])];
+    const { before } = claims.get(workload) as Claim;
+    const removal = after && removalOf(proposal, { before, after }, remaining, published);
+    const settled = { ...proposal, boundTo, removal };
+    return clash ? obstructed(settled, "failed", [problem(clash)]) : settled;
+  });
+}
+
+function removalOf(
+  { cluster, workload, action }: Proposal,
+  { before, after }: { readonly before: readonly string[]; readonly after: readonly string[] },
+  remaining: { has: (id: string) => boolean },
+  published: Published,
+): Removal | undefined {
+  // A new Margo id is asked for by name. What counts is whether the components stay.
+  const counted = before.filter((id) => !id.startsWith(`${DEPLOYMENT}/`));
+  const objects = counted.filter((id) => !remaining.has(id));
+  if (action !== "remove" && objects.length === 0) return undefined;
+  const id = digest(
+    [cluster, workload, published.workloads.get(workload)?.recordBlob, action, ...objects].join("\n"),
+    16,
+  );
+  return { id, isWhole: action === "remove" || after.length === 0, objects, total: counted.length };
+}
+
+/** While a removal rolls out, the clusters that it has reached are the ones whose health opens the next wave. */
+function alreadyRemoved(cluster: string, published: Published, { removerOf, topologies }: Surveying): Proposal[] {
+  return published.removals.flatMap((removal): Proposal[] => {
+    const topology =
+      removal.rollout && removal === lastStamp(published, removal.workload) ? removerOf(cluster, removal) : undefined;
+    if (!topology || !topologies.some((each) => each.spec.rollout && ownerOf(each) === topology)) return [];
+    return [
+      {
+        cluster,
+        workload: removal.workload,
+        topology,
+        action: "none",
+        desired: "",
+        published: removal,
+        warnings: [],
+        handEdits: [],
+      },
+    ];
+  });
+}

@@ -1,0 +1,66 @@
+import { memoize } from "../../functions/collections.ts";
+import {
+  identify,
+  kindOf,
+  LOCAL_CONFIG,
+  newResource,
+  PACKAGE_CONTEXT,
+  type Resource,
+  withNode,
+} from "../../functions/krm/resource.ts";
+import { isKptfile } from "../../functions/pipeline/kptfile.ts";
+import { put, setText } from "../../functions/yaml/edit.ts";
+import { printNode } from "../../functions/yaml/print.ts";
+import { type Collection, mapOf, type Node, scalar, textAt } from "../../functions/yaml/tree.ts";
+import { toNode } from "../../functions/yaml/value.ts";
+import type { Scope } from "../expressions/scope.ts";
+import { API_VERSION, GROUP } from "../schema/common.ts";
+
+function localResource(apiVersion: string, kind: string, name: string): Collection {
+  const metadata = toNode({ name, annotations: { [LOCAL_CONFIG]: "true" } });
+  return mapOf({ apiVersion: scalar(apiVersion), kind: scalar(kind), metadata });
+}
+
+const EMPTY_CONTEXT = newResource(localResource("v1", "ConfigMap", PACKAGE_CONTEXT), "package-context.yaml");
+const EMPTY_VARIANT = newResource(localResource(API_VERSION, "Variant", "variant"), "variant.yaml");
+
+/** Adds what functions read: the `Variant`, and kpt's package context with the package's name. */
+export function withLocalConfig(
+  given: readonly Resource[],
+  scope: Scope,
+  context: Readonly<Record<string, string>>,
+): Resource[] {
+  const withContext = (resource: Resource): Resource => {
+    let node = setText(resource.node, ["metadata", "annotations", LOCAL_CONFIG], "true");
+    for (const key in context) node = setText(node, ["data", key], context[key] as string);
+    return withNode(resource, node);
+  };
+  let hasContext = false;
+  let variant = EMPTY_VARIANT;
+  const resources: Resource[] = [];
+  for (const each of given) {
+    if (each.package !== "") resources.push(each);
+    else if (isKptfile(each))
+      resources.push(withNode(each, setText(each.node, ["metadata", "name"], context.name ?? "")));
+    // A package may hold a sample Variant, so that kpt can render it alone.
+    else if (isVariant(each.node)) variant = each;
+    else if (textAt(each.node, "metadata", "name") !== PACKAGE_CONTEXT) resources.push(each);
+    else {
+      hasContext = true;
+      resources.push(withContext(each));
+    }
+  }
+  if (!hasContext) resources.push(withContext(EMPTY_CONTEXT));
+  const { topology, workload, cluster, inputs } = scope;
+  resources.push(withNode(variant, put(EMPTY_VARIANT.node, "spec", toNode({ topology, workload, cluster, inputs }))));
+  return resources;
+}
+
+export function isVariant(node: Node): boolean {
+  return kindOf(node) === "Variant" && identify(node).group === GROUP;
+}
+
+/** A Kptfile without a pipeline: it marks the folder as a package, and the functions have already run. */
+export const publishedKptfile: (name: string) => string = memoize((name) =>
+  printNode(localResource("kpt.dev/v1", "Kptfile", name)),
+);
