@@ -1,0 +1,76 @@
+// A process of its own that starts git. Forking costs more the more memory the parent holds, and this one holds none.
+import { spawn } from "node:child_process";
+
+export interface Job {
+  readonly id: number;
+  readonly args: readonly string[];
+  readonly cwd: string | undefined;
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly input: string | undefined;
+  readonly timeoutMs: number;
+}
+
+export interface Finished {
+  readonly id: number;
+  readonly isOk: boolean;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+const MAX_ERROR_TEXT = 8192;
+const GRACE_MS = 2000;
+
+const running = new Set<number>();
+
+function signal(group: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(-group, name);
+  } catch {
+    // It has already gone.
+  }
+}
+
+/** Git removes its lock files on SIGTERM. */
+function stopAll(): void {
+  for (const group of running) signal(group, "SIGTERM");
+}
+
+function start({ id, args, cwd, env, input, timeoutMs }: Job): void {
+  // In a session of its own there is no terminal, so nothing can wait at a password prompt.
+  const child = spawn("git", args, {
+    cwd,
+    env,
+    detached: true,
+    stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe"],
+  });
+  const { pid } = child;
+  let [stdout, stderr] = ["", ""];
+  const timer = setTimeout(() => {
+    if (pid) signal(pid, "SIGTERM");
+    finish(false, `timed out after ${timeoutMs / 1000} s`);
+    setTimeout(() => pid && child.exitCode === null && child.signalCode === null && signal(pid, "SIGKILL"), GRACE_MS);
+  }, timeoutMs);
+  const finish = (isOk: boolean, reason = stderr): void => {
+    clearTimeout(timer);
+    running.delete(pid ?? 0);
+    if (process.connected) process.send?.({ id, isOk, stdout, stderr: reason } satisfies Finished);
+  };
+  if (pid) running.add(pid);
+  child.stdin?.on("error", () => {}).end(input);
+  child.stdout?.setEncoding("utf8").on("data", (text) => {
+    stdout += text;
+  });
+  child.stderr?.setEncoding("utf8").on("data", (text) => {
+    stderr = (stderr + text).slice(-MAX_ERROR_TEXT);
+  });
+  child.on("error", (error) => finish(false, `cannot run git (${error.message}); check that it is installed`));
+  child.on("close", (code) => finish(code === 0));
+}
+
+process.on("message", (message: Job | "stop") => (message === "stop" ? stopAll() : start(message)));
+process.on("disconnect", () => {
+  stopAll();
+  process.exit();
+});
+// The parent decides what an interrupt means, and leaves when it is done.
+process.on("SIGINT", () => {}).on("SIGTERM", () => {});
