@@ -1,0 +1,123 @@
+import { groupBy } from "../functions/collections.ts";
+import type { Decision, Verdict } from "../topology/publishing/decide.ts";
+import type { Proposal } from "../topology/publishing/proposal.ts";
+import type { Health } from "../topology/rollout/health.ts";
+import { countsOf } from "../topology/rollout/waves.ts";
+import { groupChanges, type Planned } from "./change-groups.ts";
+import type { Command, HeldRemovals, Report, ReportBuilder, State } from "./report.ts";
+import type { Applied } from "./run.ts";
+
+const DONE: Readonly<Record<Proposal["action"], State>> = {
+  add: "added",
+  change: "changed",
+  remove: "removed",
+  none: "unchanged",
+};
+const SEVERITIES = {
+  failed: "error",
+  held: "held",
+  waiting: "waiting",
+  frozen: "warning",
+  go: "warning",
+  unchanged: "warning",
+} as const;
+
+export interface Outcome {
+  readonly applied: readonly Applied[];
+  readonly decision: Decision;
+  readonly healthOf: (proposal: Proposal) => Health | undefined;
+  readonly isInScope: (cluster: string) => boolean;
+  readonly isFrozen: (cluster: string) => boolean;
+}
+
+/** Turns what was surveyed, decided and pushed into the run's report. */
+export function reportOutcome(command: Command, builder: ReportBuilder, outcome: Outcome): Report {
+  const { applied, decision, healthOf, isInScope } = outcome;
+  const planned: Planned[] = [];
+  let badInputs = 0;
+  for (const { summary, verdicts, commit = summary.tip } of applied) {
+    for (const { cluster, proposals, problems = [] } of summary.clusters) {
+      if (!isInScope(cluster)) continue;
+      // A repository that cannot be read may hold something to remove, even if nothing is wanted there.
+      if (proposals.length === 0 && summary.unit.remote) builder.note("error", problems, { cluster });
+      for (const proposal of proposals) {
+        const { workload, topology, action, desired, handEdits } = proposal;
+        if (action === "none" && desired === "") continue;
+        const verdict = verdicts.get(proposal) as Verdict;
+        const subject = { cluster, workload, topology };
+        const health = desired === proposal.published?.digest ? healthOf(proposal) : undefined;
+        builder.variants.push({
+          ...subject,
+          state: verdict.state === "go" ? DONE[action] : verdict.state,
+          action: action === "none" ? undefined : action,
+          commit,
+          wave: verdict.wave,
+          health: health && (health.healthy ? "healthy" : "failed"),
+          handEdits: handEdits.length > 0 ? handEdits : undefined,
+        });
+        const isOfRepository = verdict.isRepositoryFault || problems.length > 0;
+        builder.note(
+          SEVERITIES[verdict.state],
+          verdict.problems ?? [],
+          isOfRepository ? { cluster, topology } : subject,
+        );
+        builder.note("warning", proposal.warnings, subject);
+        if (proposal.changes && verdict.state !== "failed") planned.push({ proposal, wave: verdict.wave });
+        if (proposal.isBadInput) badInputs++;
+      }
+    }
+  }
+  for (const { notices, topology, workload } of decision.rollouts)
+    builder.note("warning", notices, { topology, workload });
+  const rollouts = decision.rollouts.map(({ notices: _, ...rollout }) => rollout);
+  return builder.build(
+    command,
+    {
+      commits: applied.filter(({ commit }) => commit).length,
+      changes: groupChanges(planned),
+      heldRemovals: heldRemovalsOf(decision),
+      rollouts: command === "status" ? [...rollouts, ...withoutWaves(outcome)] : rollouts,
+    },
+    badInputs,
+  );
+}
+
+export function heldRemovalsOf({ heldRemovals }: Pick<Decision, "heldRemovals">): HeldRemovals | undefined {
+  const held = [...heldRemovals.values()];
+  if (held.length === 0) return undefined;
+  return {
+    digest: held.map(({ digest }) => digest).join(""),
+    removals: held.flatMap(({ removals }) =>
+      removals.map(({ proposal: { cluster, workload, topology, removal }, reason }) => ({
+        cluster,
+        workload,
+        topology,
+        reason,
+        objects: removal?.objects ?? [],
+      })),
+    ),
+  };
+}
+
+/** A workload without a rollout, counted as one wave of all its clusters. */
+function withoutWaves({ decision, healthOf, isFrozen, isInScope }: Outcome): Report["rollouts"] {
+  const staged = new Set(decision.rollouts.map(({ topology }) => topology));
+  const proposals = [...decision.verdicts.keys()].filter(
+    ({ topology, cluster }) => !staged.has(topology) && isInScope(cluster),
+  );
+  return Array.from(groupBy(proposals, ({ topology, workload }) => `${topology} ${workload}`).values(), (group) => {
+    const { topology, workload } = group[0] as Proposal;
+    const counts = countsOf(
+      group.map((each) => ({
+        health: healthOf(each),
+        isFrozen: isFrozen(each.cluster),
+        isCurrent: each.published !== undefined && each.published.digest === each.desired,
+      })),
+    );
+    return {
+      topology,
+      workload,
+      waves: [{ name: "(all)", state: counts.waiting > 0 ? "open" : "passed", ...counts } as const],
+    };
+  });
+}

@@ -1,0 +1,31 @@
+import { problem } from "../functions/problem.ts";
+import type { GitClient } from "../repositories/client.ts";
+import { ownerOf, owns } from "../topology/fleet.ts";
+import { type Deciding, firstVerdict, type Verdict } from "../topology/publishing/decide.ts";
+import type { Proposal } from "../topology/publishing/proposal.ts";
+import type { Surveying } from "../topology/publishing/survey.ts";
+import type { Selected } from "./session.ts";
+
+/** What a Topology published and the fleet no longer wants there. What failed to render is still wanted. */
+export function unwanted({ topologies, assignments, hasWorkload }: Selected): Surveying["removerOf"] {
+  return (cluster, { workload, owner }) => {
+    if (!hasWorkload(workload) || assignments.byCluster.get(cluster)?.some((each) => each.workload.name === workload))
+      return undefined;
+    const topology = topologies.find((each) => owns(each, owner));
+    return topology && ownerOf(topology);
+  };
+}
+
+/** The guard and the waves have not seen a change that only a lost race brought up, so one that needs them waits. */
+export function verdictOnNew(deciding: Pick<Deciding, "clusters" | "topologies">): (proposal: Proposal) => Verdict {
+  return (proposal) => {
+    const verdict = firstVerdict(proposal, { ...deciding, now: Date.now() });
+    const isStaged = deciding.topologies.some((each) => each.spec.rollout && ownerOf(each) === proposal.topology);
+    if (verdict.state !== "go" || (!proposal.removal && !isStaged)) return verdict;
+    return { state: "waiting", problems: [problem("the repository changed during the run; run again")] };
+  };
+}
+
+export function keepIn(git: GitClient): Surveying["keep"] {
+  return (text, id) => git.writer.keep(text, id);
+}
