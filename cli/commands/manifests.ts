@@ -1,0 +1,1 @@
+export function manifestsCommand(_: unknown): void {}
