@@ -13,14 +13,21 @@ import { directoryPrefix } from "../topology/schema/common.ts";
 import type { GitSource } from "../topology/schema/layer.ts";
 import type { Locate } from "./load.ts";
 
+/** A branch, tag or commit of one repository, and the blueprints that have been read from it. */
+interface Revision {
+  readonly resolve: () => Promise<string>;
+  readonly commit: Promise<string>;
+  readonly blueprints: Map<string, Promise<Blueprint>>;
+  readonly folders: string[];
+  isUsed: boolean;
+  isPassingFault: boolean;
+}
+
 /** Loads each blueprint once, however many workloads use it. */
 export class Blueprints {
   readonly #client: () => GitClient;
-  readonly #commits = new Map<string, Promise<string>>();
-  readonly #loaded = new Map<string, Promise<Blueprint>>();
-  /** For each ref that has been read, a way to ask whether it has moved. */
-  readonly #watched = new Map<string, () => Promise<boolean>>();
-  readonly #used = new Set<string>();
+  readonly #folders = new Map<string, Promise<Blueprint>>();
+  readonly #revisions = new Map<string, Revision>();
 
   constructor(client: () => GitClient) {
     this.#client = client;
@@ -30,7 +37,7 @@ export class Blueprints {
   async fromFolder(root: string, locate: Locate = (path) => path, source = root): Promise<Blueprint> {
     if (!statSync(locate(root), { throwIfNoEntry: false })?.isDirectory()) throw fault(`there is no folder ${root}`);
     const directory = realpathSync(locate(root));
-    return ensure(this.#loaded, directory, async () =>
+    return ensure(this.#folders, directory, async () =>
       readBlueprint(readPackageFiles(directory, root), { root, directory, source }),
     );
   }
@@ -40,57 +47,51 @@ export class Blueprints {
     { ref, directory }: Pick<GitSource, "ref" | "directory">,
     origin: Origin,
   ): Promise<Blueprint> {
-    return located(origin, async () => {
-      const commit = await this.#commitOf(remote, ref);
-      const prefix = directoryPrefix(directory);
-      const root = `${remote.url}/${prefix}`.replace(/\/$/, "");
-      this.#used.add(`${root}@${commit}`);
-      return ensure(this.#loaded, `${root}@${commit}`, async () => {
-        const folder = await checkOut(this.#client(), remote, commit, prefix);
-        // Messages join paths to this, which would spoil the two slashes of a scheme.
-        const shown = posix.normalize(root.replace(/^\w+:\/\//, ""));
-        return readBlueprint(readPackageFiles(folder, shown), {
-          root: shown,
-          directory: folder,
-          source: `${root}@${commit}`,
-        });
-      });
+    const revision = ensure(this.#revisions, JSON.stringify([remote.url, ref, remote.credentials]), (): Revision => {
+      const resolve = () => resolveRef(this.#client(), remote, ref);
+      return { resolve, commit: resolve(), blueprints: new Map(), folders: [], isUsed: true, isPassingFault: false };
+    });
+    revision.isUsed = true;
+    const prefix = directoryPrefix(directory);
+    const load = async (): Promise<Blueprint> => {
+      const commit = await revision.commit;
+      const folder = await checkOut(this.#client(), remote, commit, prefix);
+      revision.folders.push(folder);
+      const url = `${remote.url}/${prefix}`.replace(/\/$/, "");
+      // Messages join paths to the root, which would spoil the two slashes of a scheme.
+      const root = posix.normalize(url.replace(/^\w+:\/\//, ""));
+      return readBlueprint(readPackageFiles(folder, root), { root, directory: folder, source: `${url}@${commit}` });
+    };
+    return located(origin, () => ensure(revision.blueprints, prefix, load)).catch((error) => {
+      revision.isPassingFault ||= error instanceof Unavailable;
+      throw error;
     });
   }
 
-  /** Looks at every branch and tag again, and forgets what failed. True if a blueprint may have changed. */
+  /** From here on, only what is asked for again counts as in use. */
+  markUnused(): void {
+    for (const revision of this.#revisions.values()) revision.isUsed = false;
+  }
+
+  /** Forgets what has moved, failed to arrive, or gone out of use. True if a blueprint in use may now be different. */
   async refresh(): Promise<boolean> {
-    const moved = await Promise.all(Array.from(this.#watched.values(), (hasMoved) => hasMoved()));
-    let hadFailure = false;
-    for (const [key, loading] of this.#loaded) {
-      const blueprint = await loading.catch((error) => {
-        hadFailure ||= error instanceof Unreachable || error instanceof Damaged;
-        return undefined;
-      });
-      if (blueprint && (this.#used.has(key) || this.#used.size === 0)) continue;
-      this.#loaded.delete(key);
-      if (blueprint && key !== blueprint.directory) rmSync(blueprint.directory, { recursive: true, force: true });
-    }
-    if (moved.includes(true)) this.#used.clear();
-    return hadFailure || moved.includes(true);
-  }
-
-  #commitOf(remote: Remote, ref: string | undefined): Promise<string> {
-    const key = JSON.stringify([remote.url, ref, remote.credentials]);
-    return ensure(this.#commits, key, () => {
-      const first = resolveRef(this.#client(), remote, ref);
-      this.#watched.set(key, async () => {
-        const [old, now] = await Promise.all(
-          [first, resolveRef(this.#client(), remote, ref)].map((each) => each.catch(() => undefined)),
-        );
-        // While a remote is down, the commit that was read last still stands.
-        if (old === now || now === undefined) return false;
-        this.#commits.delete(key);
-        this.#watched.delete(key);
-        return true;
-      });
-      return first;
-    });
+    const hadFolders = this.#folders.size > 0;
+    this.#folders.clear();
+    const isStale = async ({ commit, resolve, isPassingFault }: Revision): Promise<boolean> => {
+      const [old, now] = await Promise.all([commit, resolve()].map((each) => each.catch(() => undefined)));
+      // While a remote is down, the commit that was read last still stands.
+      return isPassingFault || (now !== undefined && now !== old);
+    };
+    const changed = await Promise.all(
+      Array.from(this.#revisions, async ([key, revision]) => {
+        const { isUsed } = revision;
+        if (isUsed && !(await isStale(revision))) return false;
+        this.#revisions.delete(key);
+        for (const folder of revision.folders) rmSync(folder, { recursive: true, force: true });
+        return isUsed;
+      }),
+    );
+    return hadFolders || changed.includes(true);
   }
 }
 

@@ -7,7 +7,7 @@ import { requestsOf } from "../topology/layers.ts";
 import { blueprintFolders, type Locate, loadFleet } from "./load.ts";
 import { loadEarlierFleet, withRevision } from "./plan.ts";
 import { renderSelected, selectValid } from "./render.ts";
-import { EXIT, invalidReport, type Report, ReportBuilder } from "./report.ts";
+import { abortedReport, EXIT, type Report, ReportBuilder } from "./report.ts";
 import { type FleetOptions, Session } from "./session.ts";
 
 export interface CheckOptions extends FleetOptions {
@@ -31,7 +31,7 @@ export function check(options: CheckOptions): Promise<Report> {
     const broken = builder.build("check");
     // A vendor's repository may hold blueprints and types alone.
     if (fleet.topologies.length === 0) return broken;
-    const report = await checkFleet().catch((error) => invalidReport("check", problemsOf(error)));
+    const report = await checkFleet().catch((error) => abortedReport("check", error));
     return {
       ...report,
       problems: [...broken.problems, ...report.problems],

@@ -48,8 +48,14 @@ export async function runFunction(name: string | undefined, input: string): Prom
     const path = PATH_KEYS.map((key) => annotationOf(item, key)).find(Boolean) ?? "";
     return { node: withoutWireAnnotations(item), package: "", path, index };
   });
+  const added = new Map<string, number>();
   const asItem = (resource: Resource): Collection => {
-    if (given[resource.index]?.path !== resource.path) return toItem({ ...resource, index: AT_END });
+    if (given[resource.index]?.path !== resource.path) {
+      // Past any index that the file's own items can have.
+      const index = added.get(resource.path) ?? items.length;
+      added.set(resource.path, index + 1);
+      return toItem({ ...resource, index });
+    }
     if (resource === given[resource.index]) return items[resource.index] as Collection;
     return entriesOf(get(items[resource.index], "metadata", "annotations"))
       .filter(({ key }) => isWireAnnotation(key))

@@ -1,23 +1,13 @@
-import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
-import { dirname, join } from "node:path";
-import { ensure } from "../functions/collections.ts";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Files } from "../functions/krm/files.ts";
 import { insidePath } from "../functions/krm/resource.ts";
 import { fault } from "../functions/problem.ts";
+import { type Batch, DIRECT_WRITER, type FileWriter, threadedWriter } from "./file-writer.ts";
 
 /** Lists what `render` has written, a line of JSON for each variant. A folder without it is not ours to change. */
 export const OUT_DIR_MARKER = ".topovar-render";
-const BATCH = 64;
+const BATCH = 100;
 
 export interface Written {
   readonly cluster: string;
@@ -32,10 +22,13 @@ export class OutDir {
   readonly #marker: string;
   readonly #old = new Map<string, Written>();
   readonly #lines: string[] = [];
-  #pending: { cluster: string; files: Files; stale: readonly string[]; isNew: boolean }[] = [];
+  readonly #writer: FileWriter;
+  #batch: Batch;
+  #listed = 0;
 
-  constructor(root: string) {
+  constructor(root: string, isLarge: boolean) {
     this.#root = root;
+    this.#batch = { root, removals: [], writes: [] };
     this.#marker = join(root, OUT_DIR_MARKER);
     mkdirSync(root, { recursive: true });
     if (!existsSync(this.#marker)) {
@@ -49,68 +42,48 @@ export class OutDir {
       const key = keyOf(written);
       this.#old.set(key, { ...written, files: [...new Set([...(this.#old.get(key)?.files ?? []), ...written.files])] });
     }
+    this.#writer = isLarge ? threadedWriter() : DIRECT_WRITER;
   }
 
-  write(variant: Omit<Written, "files">, files: Files): void {
+  write(variant: Omit<Written, "files">, files: Files): Promise<void> | undefined {
     const old = this.#old.get(keyOf(variant));
     this.#old.delete(keyOf(variant));
     const { cluster, workload, topology } = variant;
     this.#lines.push(`${JSON.stringify({ cluster, workload, topology, files: [...files.keys()] })}\n`);
-    this.#pending.push({ cluster, files, stale: old?.files.filter((path) => !files.has(path)) ?? [], isNew: !old });
-    if (this.#pending.length >= BATCH) this.#flush();
+    this.#remove(cluster, old?.files.filter((path) => !files.has(path)) ?? []);
+    for (const [path, text] of files) this.#batch.writes.push([`${cluster}/${path}`, text, old !== undefined]);
+    return this.#batch.writes.length >= BATCH ? this.#flush() : undefined;
   }
 
   /** Removes the earlier output that is stale. The rest, such as that of a variant that failed, stays. */
-  finish(isStale: (written: Written) => boolean): void {
-    this.#flush();
+  async finish(isStale: (written: Written) => boolean): Promise<void> {
     for (const written of this.#old.values()) {
       if (isStale(written)) this.#remove(written.cluster, written.files);
       else this.#lines.push(`${JSON.stringify(written)}\n`);
     }
+    await this.#flush();
+    await this.#writer.finish();
     writeFileSync(`${this.#marker}.new`, this.#lines.sort().join(""));
     renameSync(`${this.#marker}.new`, this.#marker);
   }
 
-  /** Files are listed before they are written, so that none is ever left behind unknown. */
-  #flush(): void {
-    if (this.#pending.length === 0) return;
-    appendFileSync(this.#marker, this.#lines.slice(-this.#pending.length).join(""));
-    const folders = new Map<string, boolean>();
-    for (const { cluster, files, stale, isNew } of this.#pending) {
-      this.#remove(cluster, stale);
-      for (const [path, text] of files) {
-        const file = `${this.#root}/${cluster}/${path}`;
-        if (!isNew && existsSync(file)) {
-          if (readFileSync(file, "utf8") === text) continue;
-          // Rewriting a file in place makes some file systems flush it to disk.
-          rmSync(file);
-        }
-        ensure(folders, dirname(file), () => mkdirSync(dirname(file), { recursive: true }) !== "");
-        writeFileSync(file, text);
-      }
-    }
-    this.#pending = [];
+  close(): Promise<void> {
+    return this.#writer.close();
   }
 
   #remove(cluster: string, paths: readonly string[]): void {
-    for (const each of paths) {
-      const path = insidePath(`${cluster}/${each}`);
-      rmSync(join(this.#root, path), { force: true });
-      for (
-        let folder = dirname(path);
-        folder !== "." && isEmptyFolder(join(this.#root, folder));
-        folder = dirname(folder)
-      ) {
-        rmdirSync(join(this.#root, folder));
-      }
-    }
+    this.#batch.removals.push(...paths.map((path) => insidePath(`${cluster}/${path}`)));
+  }
+
+  /** Files are listed before they are written, so that none is ever left behind unknown. */
+  async #flush(): Promise<void> {
+    const [batch, lines] = [this.#batch, this.#lines.slice(this.#listed)];
+    [this.#batch, this.#listed] = [{ root: this.#root, removals: [], writes: [] }, this.#lines.length];
+    appendFileSync(this.#marker, lines.join(""));
+    await this.#writer.write(batch);
   }
 }
 
 function keyOf({ cluster, workload }: Pick<Written, "cluster" | "workload">): string {
   return `${cluster}/${workload}`;
-}
-
-function isEmptyFolder(path: string): boolean {
-  return existsSync(path) && readdirSync(path).length === 0;
 }

@@ -11,6 +11,9 @@ import type { Report, VariantReport } from "./report.ts";
 import { type FleetOptions, requireValid, type Selected, Session, select, startReport } from "./session.ts";
 import { overlappingRepositories } from "./units.ts";
 
+/** Below this, starting a thread to write the files costs more than it saves. */
+const CLUSTERS_FOR_A_THREAD = 200;
+
 export interface RenderedVariant extends Pick<VariantReport, "cluster" | "workload" | "topology"> {
   /** Text by path, from the cluster's folder. */
   readonly files: Files;
@@ -27,14 +30,19 @@ export interface RenderOptions extends FleetOptions {
 export function render(options: RenderOptions): Promise<Report> {
   return Session.report("render", options, async (session) => {
     const selected = await selectValid(session);
-    const out = options.outDir === undefined ? undefined : new OutDir(options.outDir);
-    const report = await renderSelected("render", selected, options, (subject, variant, borrowed) => {
-      const files = filesOf(variant, borrowed);
-      out?.write(subject, files);
-      options.onVariant?.({ ...subject, files });
-    });
-    out?.finish(staleIn(selected, options));
-    return report;
+    const { outDir, onVariant } = options;
+    const out = outDir === undefined ? undefined : new OutDir(outDir, selected.clusters.length > CLUSTERS_FOR_A_THREAD);
+    try {
+      const report = await renderSelected("render", selected, options, (subject, variant, borrowed) => {
+        const files = filesOf(variant, borrowed);
+        onVariant?.({ ...subject, files });
+        return out?.write(subject, files);
+      });
+      await out?.finish(staleIn(selected, options));
+      return report;
+    } finally {
+      await out?.close();
+    }
   });
 }
 
@@ -51,7 +59,11 @@ export async function renderSelected(
   command: "render" | "check",
   selected: Selected,
   { onProgress }: Pick<FleetOptions, "onProgress">,
-  take?: (subject: Omit<RenderedVariant, "files">, variant: Variant, borrowed: readonly string[] | undefined) => void,
+  take?: (
+    subject: Omit<RenderedVariant, "files">,
+    variant: Variant,
+    borrowed: readonly string[] | undefined,
+  ) => unknown,
 ): Promise<Report> {
   const builder = startReport(selected);
   let [done, badInputs] = [0, 0];
@@ -66,7 +78,7 @@ export async function renderSelected(
         builder.note("warning", [problem("the blueprint renders nothing but local config", workload.origin)], subject);
       }
       if (isBadInput) badInputs++;
-      if (variant) take?.(subject, variant, borrowed);
+      if (variant) await take?.(subject, variant, borrowed);
     }
     onProgress?.({ step: "render", done: ++done, total: selected.clusters.length });
   };

@@ -1,5 +1,5 @@
 import { compareText, ensure } from "../functions/collections.ts";
-import { describeProblem, type Problem } from "../functions/problem.ts";
+import { describeProblem, Fault, type Problem, problemsOf } from "../functions/problem.ts";
 import type { Action, FieldChange } from "../topology/publishing/proposal.ts";
 import type { RolloutReport } from "../topology/rollout/waves.ts";
 
@@ -95,12 +95,13 @@ export class ReportBuilder {
     problems: readonly Problem[],
     { cluster, workload, topology }: Subject = {},
   ): void {
-    for (const { message, at } of problems) {
+    for (const { message, at, isPassing } of problems) {
       const key = `${severity} ${topology} ${workload} ${describeProblem({ message, at })}`;
       const { clusters } = ensure(this.#problems, key, () => ({
         severity,
         message,
         at,
+        isPassing,
         topology,
         workload,
         clusters: [],
@@ -132,11 +133,11 @@ export class ReportBuilder {
   }
 }
 
-/** The report of a run that could not start. */
-export function invalidReport(command: Command, problems: readonly Problem[]): Report {
+/** The report of a run that bad input, or the machine, has stopped. */
+export function abortedReport(command: Command, error: unknown): Report {
   const builder = new ReportBuilder();
-  builder.note("error", problems);
-  return builder.build(command, { exitCode: EXIT.invalid });
+  builder.note("error", problemsOf(error));
+  return builder.build(command, { exitCode: error instanceof Fault ? EXIT.invalid : EXIT.failed });
 }
 
 export function countStates(variants: Iterable<VariantReport>): Record<State, number> {

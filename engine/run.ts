@@ -62,14 +62,15 @@ export class Run {
   }
 
   /** Stamps the repository's clusters, and compares them with what it holds. It never throws for a bad repository. */
-  async survey(unit: Unit, mustRefetch = false): Promise<UnitSummary> {
+  async survey(unit: Unit, { mustRefetch = false, knownTip = "" } = {}): Promise<UnitSummary> {
     const { git, prepare } = this.#setup;
     const { remote } = unit;
-    if (!remote) return this.#unreadable(unit, unit.problems);
+    if (!remote) return this.unreadable(unit, unit.problems);
     try {
       const exists = (await prepare?.(remote, unit)) ?? true;
       return await git.repairing(async (mustFetch) => {
-        const tip = exists ? await this.#readTip(remote, unit, mustFetch || mustRefetch) : undefined;
+        const readTip = () => (exists ? this.#readTip(remote, unit, mustFetch || mustRefetch) : undefined);
+        const tip = knownTip && !mustFetch ? knownTip : await readTip();
         const snapshot = new Snapshot(git.objects, tip);
         const clusters = await Promise.all(
           unit.clusters.map((cluster) => stamping(() => this.#surveyCluster(cluster, snapshot))),
@@ -77,7 +78,7 @@ export class Run {
         return { unit, tip, clusters, problems: [] };
       });
     } catch (error) {
-      return this.#unreadable(unit, problemsOf(error));
+      return this.unreadable(unit, problemsOf(error));
     }
   }
 
@@ -105,7 +106,7 @@ export class Run {
         if (!isDamaged) return failing(summary, verdicts, going, problemsOf(error));
       }
       await sleep(Math.random() * 50 * race ** 2);
-      const fresh = await this.survey(unit, isDamaged);
+      const fresh = await this.survey(unit, { mustRefetch: isDamaged });
       [summary, verdicts] = [fresh, this.#carryOver(proposalsOf(surveyed), decided, fresh)];
     }
   }
@@ -176,7 +177,8 @@ export class Run {
     return verdicts;
   }
 
-  #unreadable(unit: Unit, problems: readonly Problem[]): UnitSummary {
+  /** The summary of a repository that has not been read. */
+  unreadable(unit: Unit, problems: readonly Problem[]): UnitSummary {
     return {
       unit,
       tip: undefined,

@@ -1,6 +1,6 @@
 import { dirname, isAbsolute, join } from "node:path";
 import { createRuntime, type FunctionOptions } from "../functions/pipeline/runtime.ts";
-import { Fault, fault, placed, problemsOf, within } from "../functions/problem.ts";
+import { Fault, fault, placed, within } from "../functions/problem.ts";
 import { GitClient, type GitOptions } from "../repositories/client.ts";
 import { remoteOf } from "../repositories/remote.ts";
 import { type Assignment, type Assignments, assign } from "../topology/assign.ts";
@@ -10,7 +10,7 @@ import type { Sources } from "../topology/recipe.ts";
 import { Blueprints, located } from "./blueprints.ts";
 import { type Locate, loadFleet } from "./load.ts";
 import type { Narrowing, NarrowingOptions } from "./narrowing.ts";
-import { type Command, invalidReport, type Report, ReportBuilder } from "./report.ts";
+import { abortedReport, type Command, type Report, ReportBuilder } from "./report.ts";
 
 export interface Progress {
   readonly step: "render" | "survey" | "push" | "wait";
@@ -54,7 +54,7 @@ export class Session {
 
   /** Bad input gives a report like any other, with nothing done. */
   static report(command: Command, options: FleetOptions, work: (session: Session) => Promise<Report>): Promise<Report> {
-    return Session.run(options, work).catch((error) => invalidReport(command, problemsOf(error)));
+    return Session.run(options, work).catch((error) => abortedReport(command, error));
   }
 
   get git(): GitClient {

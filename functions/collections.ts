@@ -1,11 +1,12 @@
 /** Remembers results by key. It starts afresh when full, so one-off keys cannot pile up. */
 export function memoize<K, V>(compute: (key: K) => V, capacity = 1024): (key: K) => V {
-  const known = new Map<K, V>();
+  let known = new Map<K, V>();
   return (key) => {
     const found = known.get(key);
     if (found !== undefined || known.has(key)) return found as V;
     const value = compute(key);
-    if (known.size >= capacity) known.clear();
+    // A cleared Map points to its successor, and that chain would keep every old value from the young collector.
+    if (known.size >= capacity) known = new Map();
     known.set(key, value);
     return value;
   };

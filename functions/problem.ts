@@ -18,6 +18,8 @@ export interface Problem {
   /** The cause, and what to do about it. */
   readonly message: string;
   readonly at?: Location | undefined;
+  /** It lies with a server or a disk, so trying again may cure it. */
+  readonly isPassing?: boolean | undefined;
 }
 
 /** An expected failure: bad input or an unreachable server, as opposed to a bug. */
@@ -56,7 +58,7 @@ export function placed<T>(at: Origin | Location, work: () => T): T {
 }
 
 export function place(error: unknown, at: Origin | Location): Fault {
-  return new Fault(problemsOf(error).map((each) => (each.at ? each : problem(each.message, at))));
+  return new Fault(problemsOf(error).map((each) => (each.at ? each : { ...each, ...problem(each.message, at) })));
 }
 
 export function within(origin: Origin, ...path: Path): Origin {

@@ -6,12 +6,17 @@ const MOST_LISTED = 8;
 export function suggest(name: string, known: Iterable<string>): string {
   const choices = [...known];
   if (choices.length === 0) return "there are none";
-  const near = choices.find((each) => each.toLowerCase() === name.toLowerCase()) ?? closest(name, choices);
+  const near = choices.find((each) => lettersOf(each) === lettersOf(name)) ?? closest(name, choices);
   return isNear(name, near) ? `did you mean "${near}"?` : `choose from ${listSome(choices.sort())}`;
 }
 
 export function isNear(name: string, other: string): boolean {
-  return distance(name.toLowerCase(), other.toLowerCase()) <= Math.max(2, name.length / 4);
+  return lettersOf(name) === lettersOf(other) || distance(name, other) <= Math.max(1, name.length / 3);
+}
+
+/** The same for names that differ only in case, or in the order of their letters. */
+function lettersOf(name: string): string {
+  return [...name.toLowerCase()].sort().join("");
 }
 
 export function listSome(names: readonly string[], most = MOST_LISTED): string {

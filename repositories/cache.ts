@@ -21,7 +21,7 @@ const SETTINGS = [
 /** The cache lacks an object, or holds a bad one. Fetching again cures that. */
 export class Damaged extends Fault {
   constructor(cause: string) {
-    super([{ message: `the cache is unusable: ${cause}; check its disk, or pass another --cache` }]);
+    super([{ message: `the cache is unusable: ${cause}; check its disk, or pass another --cache`, isPassing: true }]);
   }
 }
 
@@ -42,18 +42,18 @@ export function defaultCacheDirectory(): string {
 export class Cache {
   /** It held nothing when it was opened, so there is no use in asking whether it has a remote's tip. */
   readonly wasEmpty: boolean;
-  readonly #directory: string;
+  readonly directory: string;
   readonly #objects: string;
   readonly #scratch: string;
   readonly #env: Environment;
   readonly #idle: Slot[] = [];
 
   constructor(directory: string, env: Environment) {
-    this.#directory = resolve(directory);
-    this.#objects = join(this.#directory, "objects");
+    this.directory = resolve(directory);
+    this.#objects = join(this.directory, "objects");
     this.wasEmpty = !existsSync(this.#objects);
-    mkdirSync(join(this.#directory, "runs"), { recursive: true, mode: 0o700 });
-    this.#scratch = mkdtempSync(join(this.#directory, "runs", "run-"));
+    mkdirSync(join(this.directory, "runs"), { recursive: true, mode: 0o700 });
+    this.#scratch = mkdtempSync(join(this.directory, "runs", "run-"));
     this.#env = withSettings({ ...env, GIT_OBJECT_DIRECTORY: this.#objects }, SETTINGS);
   }
 
@@ -105,7 +105,7 @@ export class Cache {
     const isStale = (path: string): boolean =>
       (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) < Date.now() - STALE_MS;
     const leftByKilledRuns = [
-      ...entriesIn(join(this.#directory, "runs")),
+      ...entriesIn(join(this.directory, "runs")),
       ...entriesIn(join(this.#objects, "pack")).filter((path) => /\/tmp_[^/]*$/.test(path)),
     ].filter(isStale);
     for (const path of [this.#scratch, ...leftByKilledRuns])

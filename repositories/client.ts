@@ -25,6 +25,8 @@ export class Unreachable extends Fault {}
 
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance"];
 const PUSH = ["push", "--quiet", "--no-thin", "--no-follow-tags", "--recurse-submodules=no"];
+const BAD_OBJECTS =
+  /is corrupt|unable to (?:unpack|read) [\da-f]{40}|inflate: |bad (?:packed |tree )?object|SHA1 COLLISION/i;
 
 /** Talks to remotes with git's own client. It has no working trees: everything is read from and written to the cache. */
 export class GitClient {
@@ -40,14 +42,13 @@ export class GitClient {
   #author: Promise<Author> | undefined;
   #generation = 0;
 
-  constructor({ cache, concurrency, gitTimeout }: GitOptions, env = userEnvironment(), author?: Author) {
+  constructor({ cache, concurrency, gitTimeout }: GitOptions, env = userEnvironment()) {
     this.cache = new Cache(cache ?? defaultCacheDirectory(), env);
     this.objects = new ObjectReader(this.cache);
     this.writer = new ObjectWriter(this.cache);
     this.#env = env;
     this.#hosts = new Hosts(concurrency);
     this.#timeoutMs = gitTimeout === undefined ? undefined : gitTimeout * 1000;
-    this.#author = author && Promise.resolve(author);
   }
 
   /** The commit ids of the refs that match, by their full names. */
@@ -59,7 +60,7 @@ export class GitClient {
     const result = await this.#retrying(remote, () =>
       this.#call(remote, ["ls-remote", ...options, "--", remote.url, ...patterns]),
     );
-    if (!result.isOk) throw unreachable("read", remote, result);
+    if (!result.isOk) throw this.#failure("read", remote, result);
     const refs = new Map(
       Array.from(result.stdout.matchAll(/^(\w+)\t(.*)$/gm), ([, id, name]) => [name as string, id as string]),
     );
@@ -85,15 +86,7 @@ export class GitClient {
     );
     if (result.isOk) return fetched;
     if (/couldn't find remote ref|not our ref|unadvertised object/.test(result.stderr)) return undefined;
-    if (
-      /is corrupt|object file .* is empty|unable to (?:unpack|read) [\da-f]{40}|inflate: |bad (?:packed |tree )?object|packed object|SHA1 COLLISION|did not send all necessary/i.test(
-        result.stderr,
-      ) &&
-      !/^remote: /m.test(result.stderr)
-    ) {
-      throw new Damaged(causeOf(result));
-    }
-    throw unreachable("read", remote, result);
+    throw this.#failure("read", remote, result);
   }
 
   /** Fetches every branch and tag with its history, to find a commit that the remote will not give by its id. */
@@ -101,7 +94,7 @@ export class GitClient {
     const { env } = this.cache.newSlot();
     const args = [...FETCH, "--refetch", "--", remote.url, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
     const result = await withCredentials(env, remote, (all) => git(args, { env: all, timeoutMs: this.#timeoutMs }));
-    if (!result.isOk) throw unreachable("read", remote, result);
+    if (!result.isOk) throw this.#failure("read", remote, result);
     return (await git(["rev-list", "--all"], { env })).stdout.split("\n").find((id) => id.startsWith(commit));
   }
 
@@ -146,7 +139,7 @@ export class GitClient {
       if (tip !== parent) return tip === commit;
       if (await this.#hosts.shouldRetry(remote.host, result, attempt)) continue;
       await this.#verify(commit, parent);
-      throw unreachable("push to", remote, result);
+      throw this.#failure("push to", remote, result);
     }
   }
 
@@ -168,6 +161,12 @@ export class GitClient {
     await this.writer.close();
     await this.cache.tidy();
     this.cache.close();
+  }
+
+  #failure(verb: string, remote: Remote, result: GitResult): Fault {
+    const own = result.stderr.replace(/^remote: .*/gm, "");
+    const isOfCache = own.includes(this.cache.directory) || BAD_OBJECTS.test(own);
+    return isOfCache ? new Damaged(causeOf(result)) : unreachable(verb, remote, result);
   }
 
   #discardCache(): void {
@@ -225,9 +224,12 @@ function unreachable(verb: string, { url, host, credentials }: Remote, result: G
   ) as string[];
   const cause = hidden
     .reduce((text, secret) => text.replaceAll(secret, "***"), causeOf(result))
-    .replaceAll(url.replace(/^file:\/\//, ""), "…");
+    .replaceAll(url.replace(/^file:\/\//, ""), "…")
+    .replace(/ after \d+ ms/, "");
   const hint = /could not read (?:Username|Password)/.test(cause)
     ? "; git has no credentials that this server accepts"
     : "";
-  return new Unreachable([{ message: `cannot ${verb} the repository${host && ` on ${host}`}: ${cause}${hint}` }]);
+  return new Unreachable([
+    { message: `cannot ${verb} the repository${host && ` on ${host}`}: ${cause}${hint}`, isPassing: true },
+  ]);
 }

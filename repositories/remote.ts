@@ -91,12 +91,13 @@ export async function withCredentials<T>(
 
 const ISOLATED_SSH =
   "ssh -F /dev/null -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityAgent=none -o StrictHostKeyChecking=yes";
-const NETWORK_VARIABLES = /^(?:PATH|TMPDIR|SSL_CERT_(?:FILE|DIR)|(?:HTTPS?|NO|ALL)_PROXY)$/i;
+const SHARED_VARIABLES =
+  /^(?:PATH|TMPDIR|GIT_(?:AUTHOR|COMMITTER)_(?:NAME|EMAIL)|SSL_CERT_(?:FILE|DIR)|(?:HTTPS?|NO|ALL)_PROXY)$/i;
 
 /** An environment in which git has none of this process's credentials or settings, for work done on others' behalf. */
 export function isolatedEnvironment(allowLocal: boolean): Environment {
   return {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => NETWORK_VARIABLES.test(name))),
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => SHARED_VARIABLES.test(name))),
     HOME: "/nonexistent",
     LC_ALL: "C",
     GIT_CONFIG_NOSYSTEM: "1",

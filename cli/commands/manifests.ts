@@ -1,1 +1,6 @@
-export function manifestsCommand(_: unknown): void {}
+import { type ManifestOptions, manifests } from "../../controllers/manifests.ts";
+import { printValues } from "../../engine/authoring/documents.ts";
+
+export function manifestsCommand(options: ManifestOptions): void {
+  process.stdout.write(printValues(manifests(options)));
+}

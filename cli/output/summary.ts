@@ -19,7 +19,7 @@ export function summaryOf({ command, counts, variants, commits, exitCode }: Repo
     failed: "failed",
     orphaned: "left behind",
   };
-  if (exitCode === 2 && variants.length === 0) return "The input is invalid, so nothing was done.";
+  if (exitCode !== 0 && variants.length === 0) return "Nothing was done.";
   if (command === "render" || command === "check") {
     const clusters = new Set(variants.flatMap(({ cluster, state }) => (state === "rendered" ? cluster : []))).size;
     const failed = counts.failed > 0 ? `; ${number(counts.failed)} failed` : "";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { decode, flag, maybe, number, text } from "../decode.ts";
 import { dottedPath, find, update } from "../krm/field-path.ts";
 import type { Config, Result, Step } from "../krm/function.ts";
-import { describeResource, kindOf, type Resource, withNode } from "../krm/resource.ts";
+import { describeResource, identify, kindOf, type Resource, withNode } from "../krm/resource.ts";
 import { compileSelection, compileSelector } from "../krm/selector.ts";
 import { fault, type Origin, placed, within } from "../problem.ts";
 import { asText } from "../yaml/edit.ts";
@@ -80,7 +80,12 @@ export function applyReplacements({ node, origin, version }: Config): Step {
 }
 
 function compileSource(source: z.infer<typeof sourceSchema>, at: Origin): (all: readonly Resource[]) => Node {
-  const matches = compileSelector(source);
+  const isInDefault = ({ node }: Resource): boolean => ["", "default"].includes(identify(node).namespace);
+  const isNamed = compileSelector({
+    ...source,
+    namespace: source.namespace === "default" ? undefined : source.namespace,
+  });
+  const matches = (each: Resource): boolean => isNamed(each) && (source.namespace !== "default" || isInDefault(each));
   const { options, fieldPath = DEFAULT_PATH } = source;
   const path = dottedPath(fieldPath);
   return (resources) => {

@@ -1,11 +1,14 @@
-import type { Node } from "../yaml/tree.ts";
+import { memoize } from "../collections.ts";
+import { type Node, textAt } from "../yaml/tree.ts";
 import { identify, kindOf } from "./resource.ts";
 
 /** The kinds that hold a pod template at `spec.template`, and keep a number of pods running. */
 export const CONTROLLERS = ["Deployment", "ReplicaSet", "DaemonSet", "StatefulSet"] as const;
 export const POD_OWNERS = [...CONTROLLERS, "ReplicationController", "Job"] as const;
 
-const GROUPS = new Set(["", "apps", "batch", "autoscaling", "policy", "extensions"]);
+const isOfKubernetes = memoize((apiVersion: string) =>
+  /^(?:(?:apps|batch|autoscaling|policy|extensions|\w+(?:\.authorization)?\.k8s\.io)\/)?[^/]*$/.test(apiVersion),
+);
 
 const NAMESPACED = new Set([
   ...POD_OWNERS,
@@ -18,8 +21,7 @@ const NAMESPACED = new Set([
 /** Whether this is one of Kubernetes' own `kinds`, and not a custom resource of the same name. */
 export function isBuiltIn(node: Node, kinds?: readonly string[]): boolean {
   if (kinds && !kinds.includes(kindOf(node))) return false;
-  const { group } = identify(node);
-  return GROUPS.has(group) || /^\w+(?:\.authorization)?\.k8s\.io$/.test(group);
+  return isOfKubernetes(textAt(node, "apiVersion") ?? "");
 }
 
 /** Without a cluster to ask, a custom resource counts as namespaced when it names a namespace. */

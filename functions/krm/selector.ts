@@ -25,7 +25,7 @@ export function compileSelector(selector: ResourceSelector, asPatterns = false):
     const search = asPatterns && /[^\w.:-]/.test(wanted) ? compileRegex(`^(?:${wanted})$`) : undefined;
     const fits = (actual: string): boolean => actual === wanted || search?.(actual) !== undefined;
     if (field === "kind") return [({ node }) => fits(kindOf(node))];
-    return [({ node }) => fits(identify(node)[field] || (field === "namespace" ? "default" : ""))];
+    return [({ node }) => fits(identify(node)[field])];
   });
   if (selector.apiVersion) tests.push(({ node }) => textAt(node, "apiVersion") === selector.apiVersion);
   const parsed = (text: string | undefined) => (text ? parseRequirements(text) : []);

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { ensure } from "../collections.ts";
+import { memoize } from "../collections.ts";
 import type { Config, Outcome, Result, Step } from "../krm/function.ts";
 import { shortName } from "../krm/image.ts";
 import { fileOf, insidePath, originIn, type Resource } from "../krm/resource.ts";
@@ -11,7 +11,8 @@ import { toNode } from "../yaml/value.ts";
 import type { Call } from "./kptfile.ts";
 import type { Runtime } from "./runtime.ts";
 
-const MOST_CONFIGS = 256;
+/** A config that differs for every cluster must not be kept long enough to burden the garbage collector. */
+export const MOST_CONFIGS = 16;
 
 /** Where a package is, and how its functions run. */
 export interface PackageSite {
@@ -46,13 +47,16 @@ export function prepareCall(call: Call, home: string, site: PackageSite): Prepar
   const isSelected =
     entry.selectors || entry.exclude ? compileSelection(entry.selectors ?? [], entry.exclude ?? []) : undefined;
 
-  const steps = new Map<string, Step>();
-  let last: { node: Collection | undefined; step: Step } | undefined;
+  let last: { config: Config; step: Step } | undefined;
+  let wanted: Config;
+  const stepForText = memoize(() => prepare(wanted), MOST_CONFIGS);
   const stepFor = (config: Config): Step => {
-    if (!last || last.node !== config.node) {
-      if (steps.size >= MOST_CONFIGS) steps.clear();
-      const key = entry.configPath && config.node ? printInline(config.node) : "";
-      last = { node: config.node, step: ensure(steps, key, () => prepare(config)) };
+    wanted = config;
+    if (!last || last.config.node !== config.node) {
+      last = {
+        config,
+        step: entry.configPath && config.node ? stepForText(printInline(config.node)) : prepare(config),
+      };
     }
     return last.step;
   };

@@ -10,13 +10,12 @@ const MAX_LENGTH = 8192;
 const MAX_LOOP_DEPTH = 3;
 const ROOTS = ["cluster", "inputs", "workload", "topology"] as const;
 
-const library = lazyLibrary<typeof import("@bufbuild/cel")>("@bufbuild/cel");
-const extensions = lazyLibrary<typeof import("@bufbuild/cel/ext")>("@bufbuild/cel/ext");
+const library = lazyLibrary<typeof import("@bufbuild/cel") & typeof import("@bufbuild/cel/ext")>("cel");
 
 type Expr = NonNullable<ReturnType<typeof import("@bufbuild/cel").parse>["expr"]>;
 
 const environment = once((): CelEnv => {
-  const { celEnv, celFunc, CelScalar } = library();
+  const { celEnv, celFunc, CelScalar, strings } = library();
   const { INT, DOUBLE, DYN } = CelScalar;
   const rounding = (["ceil", "floor", "round"] as const).flatMap((name) => [
     celFunc(name, [DOUBLE], INT, (amount) => BigInt(Math[name](amount))),
@@ -28,7 +27,7 @@ const environment = once((): CelEnv => {
       celFunc("max", [left, right], DYN, (...pair) => pair[Number(pair[1] > pair[0])] as number),
     ]),
   );
-  return celEnv({ funcs: [...extensions().strings, ...rounding, ...extremes] });
+  return celEnv({ funcs: [...strings, ...rounding, ...extremes] });
 });
 
 export const compileExpression: (source: string) => Evaluator = memoize((source) => {

@@ -1,7 +1,6 @@
 import { memoize } from "../../functions/collections.ts";
-import { decode } from "../../functions/decode.ts";
-import { type PackageSite, type PreparedCall, prepareCall } from "../../functions/pipeline/call.ts";
-import { type FunctionEntry, functionEntrySchema } from "../../functions/pipeline/kptfile.ts";
+import { MOST_CONFIGS, type PackageSite, type PreparedCall, prepareCall } from "../../functions/pipeline/call.ts";
+import type { FunctionEntry } from "../../functions/pipeline/kptfile.ts";
 import { type Origin, placed, within } from "../../functions/problem.ts";
 import type { Fields, Value } from "../../functions/yaml/value.ts";
 import type { Reference, Scope } from "../expressions/scope.ts";
@@ -69,7 +68,7 @@ export function compileSettings(layers: readonly Layer[], site: PackageSite): Se
     }
     placed(origin, () => site.runtime(entry, site.directory));
     let filled: FunctionEntry;
-    const preparedFor = memoize(() => prepare(decode(functionEntrySchema, filled, origin)), 256);
+    const preparedFor = memoize(() => prepare(filled), MOST_CONFIGS);
     return (scope) => {
       filled = { image, exec, tag, ...restFor(scope), config: configFor(scope) };
       return preparedFor(JSON.stringify(filled));

@@ -1,0 +1,158 @@
+import { once, setMaxListeners } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { KubeConfig } from "@kubernetes/client-node";
+import { type Logger, pino } from "pino";
+import { Api, newKubeConfig } from "../engine/kubernetes.ts";
+import { ensure } from "../functions/collections.ts";
+import { fault } from "../functions/problem.ts";
+import { defaultCacheDirectory } from "../repositories/cache.ts";
+import { GitClient, type GitOptions } from "../repositories/client.ts";
+import { interruptGit } from "../repositories/git.ts";
+import { isolatedEnvironment } from "../repositories/remote.ts";
+import { Leader } from "./leader.ts";
+import { Elector } from "./lease.ts";
+import { createMetrics } from "./metrics.ts";
+import { serve } from "./server.ts";
+import { StatusWriter } from "./status-writer.ts";
+import { World } from "./world.ts";
+
+/** Durations are in seconds. */
+export interface ControllerOptions extends GitOptions {
+  readonly kubeconfig?: string | undefined;
+  readonly namespace?: string | undefined;
+  readonly inventoryNamespace?: string | undefined;
+  readonly allowLocalRepositories?: boolean | undefined;
+  readonly interval?: number | undefined;
+  readonly healthInterval?: number | undefined;
+  readonly removalGrace?: number | undefined;
+  readonly watchTimeout?: number | undefined;
+  readonly listen?: string | undefined;
+  readonly leaderElection?: boolean | undefined;
+  readonly leaseNamespace?: string | undefined;
+  readonly leaseDuration?: number | undefined;
+}
+
+const DEFAULT_ADDRESS = "127.0.0.1:8080";
+const TIDY_MS = 30_000;
+
+/** Runs until the signal. It rejects only for a bug or a bad start; every outage is waited out. */
+export async function runController(options: ControllerOptions, signal: AbortSignal): Promise<void> {
+  const { namespace, inventoryNamespace: inventory, allowLocalRepositories: allowsLocal = false } = options;
+  const log = pino({
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+  });
+  const config = await kubeConfigOf(options.kubeconfig);
+  const api = new Api(config);
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const elector = options.leaderElection === false ? undefined : electorFor(options, config, api, log);
+  const isLeader = (): boolean => !stopping.signal.aborted && (elector?.isLeader ?? true);
+  let leader: Leader | undefined;
+
+  const metrics = createMetrics({ isLeader, reports: () => leader?.reports ?? [] });
+  const server = await serve(options.listen ?? DEFAULT_ADDRESS, () => world.isSynced, metrics.registry).catch(
+    (error) => {
+      if (options.listen) throw error;
+      log.warn(
+        { address: DEFAULT_ADDRESS },
+        "the address is taken, so probes and metrics are not served; pass --listen",
+      );
+    },
+  );
+  const clients = new Map<string, GitClient>();
+  const clientAt = (folder: string): GitClient =>
+    ensure(
+      clients,
+      folder,
+      () =>
+        new GitClient(
+          { ...options, cache: join(options.cache ?? defaultCacheDirectory(), "controller", folder) },
+          isolatedEnvironment(allowsLocal),
+        ),
+    );
+  const git = Object.assign(clientAt("clusters"), { mayPush: isLeader });
+  const watched = namespace ? [...new Set([namespace, inventory ?? namespace])] : [undefined];
+  const world = new World(
+    { api, log, signal: stopping.signal, watchSeconds: options.watchTimeout ?? 60 },
+    watched,
+    (change) => leader?.notice(change),
+  );
+
+  const followLease = (): void => {
+    if (isLeader() === (leader !== undefined)) return;
+    log.info(leader ? "no longer leading" : "leading");
+    if (leader) interruptGit();
+    leader?.close();
+    leader = isLeader()
+      ? new Leader({
+          world,
+          git,
+          log,
+          metrics,
+          inventory,
+          namespace,
+          allowsLocal,
+          writer: new StatusWriter(api, world, log, isLeader),
+          blueprintClientFor: (owner) => clientAt(join("blueprints", owner)),
+          intervalMs: (options.interval ?? 300) * 1000,
+          healthIntervalMs: (options.healthInterval ?? 15) * 1000,
+          removalGraceMs: (options.removalGrace ?? 10) * 1000,
+          onBug: (error) => stopping.abort({ bug: error }),
+        })
+      : undefined;
+  };
+  log.info({ address: server?.address(), namespace }, "started");
+  const campaign = elector?.campaign(stopping.signal, followLease) ?? followLease();
+  const tidying = setInterval(
+    () => Promise.allSettled(Array.from(clients.values(), ({ cache }) => cache.tidy())),
+    TIDY_MS,
+  );
+
+  if (signal.aborted) stopping.abort();
+  signal.addEventListener("abort", () => stopping.abort());
+  if (!stopping.signal.aborted) await once(stopping.signal, "abort");
+  clearInterval(tidying);
+  followLease();
+  await campaign;
+  await elector?.resign();
+  server?.close();
+  for (const client of clients.values()) await client.close();
+  log.info("stopped");
+  if (stopping.signal.reason?.bug) throw stopping.signal.reason.bug;
+}
+
+async function kubeConfigOf(file: string | undefined): Promise<KubeConfig> {
+  const config = await newKubeConfig();
+  const isInCluster = !file && !process.env.KUBECONFIG && process.env.KUBERNETES_SERVICE_HOST;
+  // Falling back on ~/.kube/config could point a trial run at production.
+  const path = file ?? process.env.KUBECONFIG;
+  if (!isInCluster && !path) throw fault("this is not running in a cluster; pass --kubeconfig");
+  if (path && !existsSync(path)) throw fault("there is no such file", { file: path });
+  try {
+    if (path) config.loadFromFile(path);
+    else config.loadFromCluster();
+  } catch (error) {
+    throw fault(`this is not a kubeconfig: ${(error as Error).message.split("\n")[0]}`, { file: path ?? "" });
+  }
+  return config;
+}
+
+function electorFor(
+  { namespace, leaseNamespace, leaseDuration = 15 }: ControllerOptions,
+  config: KubeConfig,
+  api: Api,
+  log: Logger,
+): Elector {
+  const own = config.getContextObject(config.getCurrentContext())?.namespace;
+  const namespaces = leaseNamespace ? [leaseNamespace] : [own ?? "topovar-system", namespace ?? "default"];
+  return new Elector({
+    api,
+    log,
+    name: namespace ? `topovar-${namespace}` : "topovar",
+    namespaces,
+    seconds: leaseDuration,
+  });
+}

@@ -1,0 +1,345 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { AGENT_KINDS } from "../../engine/health/agents.ts";
+import { untrustedKubeConfig } from "../../engine/health/sources.ts";
+import { originOf } from "../../functions/problem.ts";
+import { fleetOf, readResource } from "../../topology/fleet.ts";
+import { decide } from "../../topology/publishing/decide.ts";
+import { folder } from "../support/files.ts";
+import { blueprint, cluster, configMap, topology, workload } from "../support/fleet.ts";
+import { APP, commitTo, show, tipOf, trial } from "../support/git.ts";
+
+const wave = (name, fields) => ({ name, clusters: { matchLabels: { ring: name } }, ...fields });
+
+/** A published fleet whose sites report through their Cluster documents. A cluster's first letter is its ring. */
+async function staged(names, waves) {
+  const fleet = trial(names);
+  const state = Object.fromEntries(names.map((name) => [name, {}]));
+  const save = () =>
+    fleet.set({
+      "clusters.yaml": names.map((name) => ({
+        ...cluster(name, { ring: name[0] }, state[name].spec),
+        status: { report: state[name].report },
+      })),
+    });
+  const report = (which, healthy = true, fields = {}) => {
+    for (const name of which) state[name].report = { commit: tipOf(fleet.repo(name)), healthy, ...fields };
+    save();
+  };
+  save();
+  await fleet.publish();
+  report(names);
+  const want = (image, fields) => fleet.want({ inputs: { image }, ...fields }, { rollout: { waves } });
+  const having = (image) => names.filter((name) => show(fleet.repo(name), APP).includes(image)).join(" ");
+  const freeze = (name, until) => {
+    state[name].spec = { freeze: { reason: "audit", until } };
+    save();
+  };
+  return { ...fleet, report, want, having, freeze };
+}
+
+describe("a rollout", () => {
+  it("passes its waves in order, on health for the change itself", async () => {
+    const fleet = await staged(["c1", "w1", "w2", "x1"], [wave("c"), wave("w")]);
+    fleet.want("web:2");
+    expect((await fleet.plan()).changes[0].waves).toEqual(["c", "w", "(rest)"]);
+    expect([(await fleet.publish()).exitCode, fleet.having("web:2")]).toEqual([4, "c1"]);
+    expect(await fleet.publish({ cache: folder() })).toMatchObject({
+      commits: 0,
+      messages: expect.stringMatching(/waiting for wave c: 0 of 1 cluster healthy/),
+    });
+    expect((await fleet.publish({ cluster: ["x1"] })).exitCode).toBe(4);
+    fleet.report(["c1"]);
+    await fleet.publish({ cache: folder() });
+    fleet.report(["w1"]);
+    expect([(await fleet.publish()).exitCode, fleet.having("web:2")]).toEqual([4, "c1 w1 w2"]);
+    expect((await fleet.status()).rollouts[0].waves).toMatchObject([
+      { state: "passed", healthy: 1 },
+      { state: "open", published: 2, healthy: 1, unknown: 1 },
+      { state: "closed", waiting: 1 },
+    ]);
+    fleet.report(["w2"]);
+    expect([(await fleet.publish()).exitCode, fleet.having("web:2")]).toEqual([0, "c1 w1 w2 x1"]);
+  });
+
+  it("halts on a failure, lets no later change carry it along, and is undone at once by a revert", async () => {
+    const fleet = await staged(["c1", "w1", "x1"], [wave("c"), wave("w", { soak: "1h" })]);
+    fleet.want("web:bad");
+    await fleet.publish();
+    fleet.report(["c1"]);
+    await fleet.publish();
+    fleet.report(["w1"], false);
+    expect(await fleet.publish()).toMatchObject({
+      exitCode: 3,
+      commits: 0,
+      messages: expect.stringMatching(/wave w is halted: the change failed on w1/),
+    });
+    fleet.want("web:bad", { overrides: [{ clusters: { names: ["x1"] }, inputs: { replicas: 5 } }] });
+    expect((await fleet.publish()).commits).toBe(0);
+    fleet.want("web:1");
+    expect([(await fleet.publish()).exitCode, fleet.having("web:1")]).toEqual([0, "c1 w1 x1"]);
+  });
+
+  it("sends the revert of a finished rollout through the waves", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    const first = tipOf(fleet.repo("c1"));
+    fleet.want("web:2");
+    await fleet.publish({ skipWaves: true });
+    fleet.want("web:1");
+    await fleet.publish();
+    fleet.report(["c1"], true, { commit: first });
+    expect([(await fleet.publish()).exitCode, fleet.having("web:1")]).toEqual([4, "c1"]);
+  });
+
+  it("counts a person's later commit, unless it undid the change", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    const reportEdit = (from, to) =>
+      fleet.report(["c1"], true, { commit: commitTo(fleet.repo("c1"), { [APP]: (text) => text.replace(from, to) }) });
+    fleet.want("web:2");
+    await fleet.publish();
+    reportEdit("web:2", "web:1 # back");
+    expect((await fleet.publish()).commits).toBe(0);
+    reportEdit("web:1 # back", "web:2 # again");
+    commitTo(fleet.repo("c1"), { "README.md": "not pulled yet" });
+    expect(await fleet.publish({ cache: folder() })).toMatchObject({ exitCode: 0, commits: 1 });
+  });
+
+  it("keeps a waiting cluster's output while another Topology commits there", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    fleet.want("web:2");
+    fleet.set({
+      ...blueprint({ "c.yaml": configMap("c") }, { at: "other" }),
+      "more.yaml": topology(workload({ name: "other", blueprint: { path: "other" } }), {}, "second"),
+    });
+    expect([(await fleet.publish()).states, fleet.having("web:2")]).toEqual([
+      { "c1/app": "changed", "c1/other": "added", "x1/app": "waiting", "x1/other": "added" },
+      "c1",
+    ]);
+  });
+
+  it("soaks from when a cluster became healthy, and --wait stays for it", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c", { soak: "2s" })]);
+    fleet.want("web:2");
+    expect((await fleet.publish({ wait: true, timeout: 0.5 })).exitCode).toBe(4);
+    fleet.report(["c1"], true, { time: new Date(Date.now() + 3_600_000).toISOString() });
+    expect((await fleet.publish()).messages).toMatch(/to soak until/);
+    const waiting = fleet.publish({ wait: true });
+    fleet.report(["c1"], true, { time: new Date().toISOString() });
+    expect(await waiting).toMatchObject({ exitCode: 0, states: { "x1/app": "changed" } });
+  });
+
+  it("takes an approval only for the change that it names", async () => {
+    const fleet = await staged(["c1", "w1"], [wave("c", { health: "ignore" }), wave("w", { approval: "manual" })]);
+    const approvalFor = async (image) => {
+      fleet.want(image);
+      const { exitCode, rollouts } = await fleet.publish({ wait: true });
+      expect(exitCode).toBe(3);
+      return rollouts[0].waves[1].approval;
+    };
+    const [old, current] = [await approvalFor("web:2"), await approvalFor("web:3")];
+    expect((await fleet.publish({ approveWave: [old] })).exitCode).toBe(3);
+    expect([(await fleet.publish({ approveWave: [current] })).exitCode, fleet.having("web:3")]).toEqual([0, "c1 w1"]);
+  });
+
+  it("passes over an empty or frozen wave, but not the first", async () => {
+    const fleet = await staged(["c1", "w1", "x1"], [wave("c", { health: "ignore" }), wave("e"), wave("w")]);
+    fleet.freeze("w1");
+    fleet.freeze("c1", "2099-01-01");
+    fleet.want("web:2");
+    expect(await fleet.publish()).toMatchObject({
+      exitCode: 3,
+      commits: 0,
+      messages: expect.stringMatching(/the first wave, c, is wholly frozen/),
+    });
+    fleet.freeze("c1", "2020-01-01");
+    const { exitCode, messages } = await fleet.publish({ wait: true });
+    expect([exitCode, fleet.having("web:2"), messages]).toEqual([
+      0,
+      "c1 x1",
+      expect.stringMatching(/wave e has none.*wave w is wholly frozen/s),
+    ]);
+  });
+
+  it("sends removals through the waves under one approval", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    fleet.set({ "topology.yaml": topology([], { rollout: { waves: [wave("c")] } }) });
+    const approveRemovals = [(await fleet.publish()).heldRemovals.digest];
+    expect((await fleet.publish({ approveRemovals })).states).toEqual({ "c1/app": "removed", "x1/app": "waiting" });
+    expect((await fleet.publish({ approveRemovals })).exitCode).toBe(4);
+    fleet.report(["c1"]);
+    expect(await fleet.publish({ approveRemovals })).toMatchObject({ exitCode: 0, states: { "x1/app": "removed" } });
+  });
+
+  it("passes a 95% wave with 10 of 200 sites silent, which find the change when they return", async () => {
+    const west = Array.from({ length: 200 }, (_, at) => `w${at + 100}`);
+    const fleet = await staged([...west, "x1"], [wave("w", { minHealthyPercent: 95, maxConcurrent: 120 })]);
+    fleet.want("web:2");
+    expect((await fleet.publish()).commits).toBe(120);
+    fleet.report(west.slice(10, 120));
+    expect((await fleet.publish()).commits).toBe(80);
+    fleet.report(west.slice(120, 199));
+    expect((await fleet.publish()).commits).toBe(0);
+    fleet.report(west.slice(199));
+    expect([(await fleet.publish()).exitCode, fleet.having("web:2")]).toEqual([0, [...west, "x1"].join(" ")]);
+  });
+});
+
+describe("the rules of waves", () => {
+  const names = ["c1", "c2", "w1", "w2", "w3", "x1", "x2"];
+  const rankOf = (name) => "cwx".indexOf(name[0]);
+  const event = fc.oneof(
+    fc.record({ change: fc.subarray(names, { minLength: 1 }) }),
+    fc.record({ report: fc.subarray(names), healthy: fc.boolean() }),
+    fc.record({ report: fc.constant(names), healthy: fc.constant(true) }),
+    fc.record({ crashAfter: fc.nat(3) }),
+  );
+
+  // Every run is a restart: nothing is carried from one to the next but the records and the reports.
+  it("let no cluster have a change before its gate opens, and end every healthy rollout", () => {
+    fc.assert(
+      fc.property(
+        fc.array(event, { maxLength: 25 }),
+        fc.integer({ min: 1, max: 3 }),
+        fc.constantFrom(60, 100),
+        (events, maxConcurrent, minHealthyPercent) => {
+          const waves = [wave("c"), wave("w", { maxConcurrent, minHealthyPercent })];
+          const documents = [
+            topology(workload(), { rollout: { waves } }),
+            ...names.map((name) => cluster(name, { ring: name[0] })),
+          ];
+          const fleet = fleetOf(documents.map((each) => readResource(each, originOf("f", undefined))));
+          let now = 1;
+          const sites = names.map((name) => ({
+            name,
+            desired: "0",
+            record: { digest: "0", previousDigest: "", writtenAt: new Date(0).toISOString() },
+          }));
+          const isHealthy = ({ record, desired, report }) =>
+            record.digest === desired && report?.record === record && report.healthy;
+          const report = (which, healthy) => {
+            for (const site of sites) if (which.includes(site.name)) site.report = { record: site.record, healthy };
+          };
+          const run = (mostPushes = Infinity) => {
+            const proposals = sites.map(({ name, desired, record }) => ({
+              cluster: name,
+              workload: "app",
+              topology: "main",
+              action: record.digest === desired ? "none" : "change",
+              desired,
+              published: record,
+            }));
+            const healthOf = ({ cluster: name }) =>
+              sites.map(({ report, record }) => (report?.record === record ? report : undefined))[names.indexOf(name)];
+            const none = new Set();
+            const { verdicts } = decide([{ proposals, removals: [] }], {
+              ...fleet,
+              clusters: new Map(fleet.clusters.map((each) => [each.name, each])),
+              now,
+              healthOf,
+              isInScope: () => true,
+              approvedRemovals: none,
+              approvedWaves: none,
+            });
+            const going = sites.filter((_, at) => verdicts.get(proposals[at]).state === "go");
+            const share = (rank) => sites.filter((each) => rankOf(each.name) === rank).map(isHealthy);
+            if (going.some(({ name }) => rankOf(name) > 0)) expect(share(0)).toEqual([true, true]);
+            if (going.some(({ name }) => rankOf(name) > 1))
+              expect((share(1).filter(Boolean).length / 3) * 100).toBeGreaterThanOrEqual(minHealthyPercent);
+            const west = (each) => rankOf(each.name) === 1;
+            const inFlight = sites.filter(
+              (each) => west(each) && each.record.digest === each.desired && !isHealthy(each),
+            ).length;
+            if (going.some(west)) expect(inFlight + going.filter(west).length).toBeLessThanOrEqual(maxConcurrent);
+            for (const site of going.slice(0, mostPushes)) {
+              const { rollout } = verdicts.get(proposals[sites.indexOf(site)]);
+              site.record = {
+                digest: site.desired,
+                previousDigest: site.record.digest,
+                writtenAt: new Date(now++).toISOString(),
+                rollout,
+              };
+            }
+          };
+          for (const [step, each] of events.entries()) {
+            for (const site of sites) if (each.change?.includes(site.name)) site.desired = `v${step}`;
+            report(each.report ?? [], each.healthy);
+            run(each.crashAfter);
+          }
+          for (const _ of names) {
+            report(names, true);
+            run();
+          }
+          expect(sites.map(({ record }) => record.digest)).toEqual(sites.map(({ desired }) => desired));
+        },
+      ),
+      { seed: 7, numRuns: 300 },
+    );
+  });
+});
+
+describe("what agents report", () => {
+  const [OLD, NEW] = ["a".repeat(40), "b".repeat(40)];
+  const flux = (ready, reason, fields) => ({
+    kustomizations: {
+      metadata: { generation: 2 },
+      status: {
+        observedGeneration: 2,
+        lastAppliedRevision: `main@sha1:${OLD}`,
+        lastAttemptedRevision: `main@sha1:${NEW}`,
+        conditions: [{ type: "Ready", status: ready, reason }],
+        ...fields,
+      },
+    },
+  });
+  const configSync = (states, fields) => ({
+    rootsyncs: { status: { lastSyncedCommit: NEW, conditions: [{ type: "Syncing", status: "False" }], ...fields } },
+    resourcegroups: {
+      status: {
+        resourceStatuses: states.map(([status, commit = NEW]) => ({ status, sourceHash: commit.slice(0, 7) })),
+      },
+    },
+  });
+  const argo = (status, health, phase = "Succeeded") => ({
+    applications: {
+      status: { sync: { status, revision: NEW }, health: { status: health }, operationState: { phase } },
+    },
+  });
+
+  it.each([
+    ["flux", flux("True"), [OLD, true]],
+    ["flux", flux("False", "HealthCheckFailed"), [NEW, false]],
+    ["flux", flux("Unknown", "Progressing"), undefined],
+    ["flux", flux("False", "DependencyNotReady"), undefined],
+    ["flux", flux("True", "", { observedGeneration: 1 }), undefined],
+    ["config-sync", configSync([["Current"]]), [NEW, true]],
+    ["config-sync", configSync([["Current"], ["InProgress"]]), undefined],
+    ["config-sync", configSync([["Current", OLD]]), undefined],
+    ["config-sync", configSync([["Failed"]]), [NEW, false]],
+    ["config-sync", configSync([], { sync: { commit: OLD, errors: [{}] } }), [OLD, false]],
+    ["argocd", argo("Synced", "Healthy"), [NEW, true]],
+    ["argocd", argo("OutOfSync", "Healthy"), undefined],
+    ["argocd", argo("Synced", "Healthy", "Running"), undefined],
+    ["argocd", argo("Synced", "Degraded"), [NEW, false]],
+    ["argocd", argo("OutOfSync", "Healthy", "Failed"), [NEW, false]],
+    ["argocd", { applications: {} }, undefined],
+  ])("%s, case %#", async (agent, objects, expected) => {
+    const seen = await AGENT_KINDS[agent].observe(async (_, plural) => objects[plural]);
+    expect(seen && [seen.commit, seen.healthy]).toEqual(expected);
+  });
+
+  it.each([
+    { exec: { command: "touch" } },
+    { tokenFile: "/etc/hostname" },
+    { "client-key": "/etc/hostname" },
+    { "auth-provider": {} },
+  ])("is not read with a Secret's kubeconfig that has %j", async (user) => {
+    const config = {
+      contexts: [{ name: "c", context: { cluster: "c", user: "u" } }],
+      clusters: [{ name: "c", cluster: { server: "https://127.0.0.1:1" } }],
+      users: [{ name: "u", user }],
+    };
+    await expect(untrustedKubeConfig(JSON.stringify(config))).rejects.toThrow(
+      /may not run commands or name local files/,
+    );
+  });
+});
