@@ -106,7 +106,8 @@ export class Mirror {
     let version = from;
     try {
       const response = await api.open(`${this.#path}?${query}`, { signal: silence.signal });
-      const lines = createInterface({ input: response });
+      // An error that comes after the loop has ended is of no interest, but must not go unhandled.
+      const lines = createInterface({ input: response }).on("error", () => {});
       response.on("close", () => lines.close());
       for await (const line of lines) {
         const { type, object } = JSON.parse(line);

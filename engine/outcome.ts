@@ -117,7 +117,7 @@ function withoutWaves({ decision, healthOf, isFrozen, isInScope }: Outcome): Rep
     return {
       topology,
       workload,
-      waves: [{ name: "(all)", state: counts.waiting > 0 ? "open" : "passed", ...counts } as const],
+      waves: [{ name: "(all)", state: "open", ...counts } as const],
     };
   });
 }

@@ -24,6 +24,8 @@ export class Conversion {
   readonly classes = new Map<string, Fields>();
   readonly notes: Problem[] = [];
   readonly #outDir: string;
+  /** One note serves for all. */
+  #specializersAt: Field["origin"] | undefined;
 
   constructor(all: readonly Foreign[], outDir: string) {
     this.all = all;
@@ -93,10 +95,11 @@ export class Conversion {
   }
 
   skipSpecializers({ origin }: Field): string[] {
+    this.#specializersAt ??= origin;
     this.notes.push(
       problem(
-        `not carried over: address and VLAN allocation; ${SPECIALIZERS.join(", ")} are skipped where the package has them`,
-        origin,
+        `not carried over: address and VLAN allocation; ${SPECIALIZERS.join(", ")} are skipped wherever a WorkloadCluster is injected`,
+        this.#specializersAt,
       ),
     );
     return SPECIALIZERS;
