@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
+import { write } from "../support/trees.mjs";
 
 export const CLI = resolve(import.meta.dirname, "../../dist/cli.js");
 export const CORES = availableParallelism();
@@ -23,14 +24,6 @@ export function folder(files = {}) {
   return write(mkdtempSync(join(scratch, "f-")), files);
 }
 
-export function write(root, files) {
-  for (const [path, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(join(root, path), text);
-  }
-  return root;
-}
-
 /** The seconds that a whole process takes. Earlier writes are flushed first, so that none is charged to it. */
 export function timed(command, args, { expected = [0], ...options } = {}) {
   spawnSync("sync");
@@ -43,7 +36,11 @@ export function timed(command, args, { expected = [0], ...options } = {}) {
 }
 
 export function topovar(args, options) {
-  const result = timed(process.execPath, ["--require", MEMORY_PROBE, CLI, ...args], options);
+  return node([CLI, ...args], options);
+}
+
+export function node(args, options) {
+  const result = timed(process.execPath, ["--require", MEMORY_PROBE, ...args], options);
   return { ...result, megabytes: Number(readFileSync(`${MEMORY_PROBE}.kb`, "utf8")) / 1024 };
 }
 

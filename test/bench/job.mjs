@@ -324,3 +324,31 @@ export function requireSame(what, ours, theirs) {
     throw new Error(`${what} gives other resources:\n${YAML.stringify(a[index])}\n${YAML.stringify(b[index])}`);
   }
 }
+
+/** Files of CustomResourceDefinitions, of about this many bytes in all. */
+export function crds(bytes) {
+  const field = (at) => `              field${at}:
+                description: Sets option ${at} of the controller. It takes effect at the next restart.
+                type: string
+                maxLength: 253
+`;
+  const crd = (at) => `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: thing${at}s.example.com
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Thing${at}, plural: thing${at}s}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+${Array.from({ length: 270 }, (_, index) => field(index)).join("")}`;
+  const count = Math.round(bytes / crd(0).length);
+  return Object.fromEntries(Array.from({ length: count }, (_, at) => [`crd-${at}.yaml`, crd(at)]));
+}

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { atLeast, atMost, folder, forEach, seconds, table, topovar, write } from "./harness.mjs";
+import { write } from "../support/trees.mjs";
+import { atLeast, atMost, folder, forEach, seconds, table, topovar } from "./harness.mjs";
 import {
   clusters,
   fleet,
@@ -15,7 +16,7 @@ import {
 
 /** What people write today, for each cluster. */
 const SCRIPT = `
-git clone -q --depth 1 "$REMOTES/$1.git" work/$1 2>/dev/null
+git clone -q --depth 1 "$PREFIX$1.git" work/$1 2>/dev/null
 kustomize build overlays/$1 -o work/$1/shop.yaml
 cd work/$1
 git add -A
@@ -28,12 +29,12 @@ export function bareRepositories(sites) {
     "git init -q --bare --template= -b main $1.git",
     root,
   );
-  return `file://${root}`;
+  return `file://${root}/`;
 }
 
-/** Both ways of publishing, each to repositories of its own. */
+/** Both ways of publishing, each to the repositories whose URLs start with its own prefix. */
 export function contestants(sites, [ours, theirs]) {
-  const urlOf = ({ name }) => `${ours}/${name}.git`;
+  const urlOf = ({ name }) => `${ours}${name}.git`;
   const cwd = folder(fleet("functions", sites, urlOf));
   const publish = (release, { cache = ".cache", commits, changed = sites }) => {
     write(cwd, {
@@ -49,7 +50,7 @@ export function contestants(sites, [ours, theirs]) {
     const tree = folder(kustomizeTree(changed, manifests(PLACEHOLDERS), (site) => overlay(site, release)));
     return forEach(
       sites.map(({ name }) => name),
-      `REMOTES=${theirs}${SCRIPT}`,
+      `PREFIX=${theirs}${SCRIPT}`,
       tree,
     );
   };

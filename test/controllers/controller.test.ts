@@ -8,7 +8,7 @@ import { blueprint, cluster, configMap, kptfile, object, resource, topology, wor
 import { APP, APP_FILES, bareRepository, commitTo, git, pathsIn, show, tipOf } from "../support/git.ts";
 import { managementCluster } from "../support/management.ts";
 import { describeWith, eventually, ROOT, sh, topovar } from "../support/programs.ts";
-import { startGitea, startSshd } from "../support/servers.ts";
+import { startGitea, startSshd } from "../support/servers.mjs";
 import { readAll } from "../support/yaml.ts";
 
 describeWith(["kube-apiserver", "etcd", "kubectl", "gitea", "sshd", "flux"], "the controller", () => {

@@ -9,7 +9,7 @@ import { write } from "../support/files.ts";
 import { cluster, configMap } from "../support/fleet.ts";
 import { managementCluster } from "../support/management.ts";
 import { describeWith, eventually } from "../support/programs.ts";
-import { startRelay, stop } from "../support/servers.ts";
+import { startRelay, stop } from "../support/servers.mjs";
 
 describeWith(["kube-apiserver", "etcd", "kubectl"], "the controller converges after", () => {
   const management = managementCluster();

@@ -8,7 +8,7 @@ import { folder, readTree } from "../support/files.ts";
 import { cluster } from "../support/fleet.ts";
 import { APP, bareRepository, commitTo, git, show, trial } from "../support/git.ts";
 import { describeWith, sh, topovar } from "../support/programs.ts";
-import { startGitea, startSshd } from "../support/servers.ts";
+import { startGitea, startSshd } from "../support/servers.mjs";
 import { findTool } from "../support/tools.mjs";
 
 const fleetAt = (...urls) =>

@@ -1,38 +1,14 @@
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, relative } from "node:path";
+import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import * as YAML from "yaml";
+import { write } from "./trees.mjs";
+
+export * from "./trees.mjs";
 
 /** A temporary folder that goes when the test ends. */
 export function folder(files = {}) {
   const root = mkdtempSync(join(tmpdir(), "topovar-test-"));
   onTestFinished(() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
   return write(root, files);
-}
-
-/** Writes text as it is, a value as a YAML document, and a list as several. */
-export function write(root, files) {
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(
-      join(root, path),
-      typeof content === "string" || Buffer.isBuffer(content) ? content : toYaml(content),
-    );
-  }
-  return root;
-}
-
-export function toYaml(content) {
-  return [content]
-    .flat()
-    .map((each) => YAML.stringify(each, { compat: "yaml-1.1", aliasDuplicateObjects: false }))
-    .join("---\n");
-}
-
-export function readTree(root) {
-  const paths = readdirSync(root, { recursive: true, withFileTypes: true })
-    .filter((each) => each.isFile())
-    .map((each) => relative(root, join(each.parentPath, each.name)));
-  return Object.fromEntries(paths.sort().map((path) => [path, readFileSync(join(root, path), "utf8")]));
 }

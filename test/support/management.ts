@@ -6,7 +6,7 @@ import { folder } from "./files.ts";
 import { blueprint, cluster, topology, workload } from "./fleet.ts";
 import { APP, APP_FILES, APP_INPUTS, bareRepository, commitCount, commitTo, show, tipOf } from "./git.ts";
 import { CLI, eventually, topovar } from "./programs.ts";
-import { startApiServer, stop } from "./servers.ts";
+import { startApiServer, stop } from "./servers.mjs";
 
 /** A real API server with Topovar's own manifests applied. Controllers run as the ServiceAccount that those print. */
 export function managementCluster() {

@@ -1,10 +1,9 @@
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { resolve } from "node:path";
-import { text } from "node:stream/consumers";
-import { describe, it, vi } from "vitest";
+import { describe, it } from "vitest";
+import { run } from "./processes.mjs";
 import { findTool } from "./tools.mjs";
+
+export * from "./processes.mjs";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const CLI = resolve(ROOT, "dist/cli.js");
@@ -23,30 +22,6 @@ export function describeWith(tools, title, tests) {
   });
 }
 
-/** Runs a program that must succeed, and gives what it printed. */
-export function sh(program, args, options = {}) {
-  return execFileSync(program, args, { encoding: "utf8", stdio: "pipe", maxBuffer: 2 ** 28, ...options });
-}
-
-export async function run(program, args, { input = "", env = {}, ...options } = {}) {
-  const child = spawn(program, args, { env: { ...process.env, ...env }, ...options });
-  child.stdin.on("error", () => {}).end(input);
-  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
-  return { code, stdout, stderr };
-}
-
 export function topovar(args, options) {
   return run(process.execPath, [CLI, ...args], options);
-}
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((done) => server.close(done));
-  return port;
-}
-
-export function eventually(check, timeout = 60_000) {
-  return vi.waitFor(check, { timeout, interval: 150 });
 }

@@ -5,9 +5,9 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
-import { toYaml, write } from "./files.ts";
-import { eventually, freePort, run, sh } from "./programs.ts";
+import { eventually, freePort, run, sh } from "./processes.mjs";
 import { findTool } from "./tools.mjs";
+import { toYaml, write } from "./trees.mjs";
 
 const isRoot = process.getuid?.() === 0;
 const newHome = () => mkdtempSync(join(tmpdir(), "topovar-server-"));
