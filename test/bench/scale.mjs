@@ -1,6 +1,8 @@
 // Ten times the input may cost eleven times the time, whichever way the input grows and whichever way it comes in.
 import { resolve } from "node:path";
 import * as YAML from "yaml";
+import { sh } from "../support/processes.mjs";
+import { write } from "../support/trees.mjs";
 import { atMost, folder, megabytes, node, seconds, table, topovar } from "./harness.mjs";
 import { clusterDocument, clusters, crds, fleet, inFolder, topology, workload } from "./job.mjs";
 
@@ -80,10 +82,18 @@ const command =
   (cwd) =>
     topovar(args, { cwd });
 
+const planned =
+  (...flags) =>
+  (cwd) => {
+    sh("sh", ["-c", "git init -q && git add . && git commit -qm fleet"], { cwd });
+    write(cwd, { "topology.yaml": topology(workload("functions", { release: "r2" })) });
+    return topovar(["plan", ".", "--against", "HEAD", ...flags], { cwd });
+  };
+
 const INTERFACES = {
   "`render`": command("render", ".", "--out-dir", "out"),
-  "`plan --offline`": command("plan", ".", "--offline"),
-  "`plan --offline --output html`": command("plan", ".", "--offline", "--output", "html"),
+  "`plan --against`": planned(),
+  "`plan --against --output html`": planned("--output", "html"),
   "`explain`": command("explain", ".", "--offline", "--cluster", "site-00000"),
   "`catalog`": command("catalog", "--fleet", "."),
   "`connect`": command("connect", "flux", ".", "--cluster", "site-00000"),
