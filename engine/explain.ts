@@ -1,20 +1,7 @@
-import { dottedPath, find, updateEverywhere } from "../functions/krm/field-path.ts";
-import {
-  AT_END,
-  describeResource,
-  fileOf,
-  identify,
-  objectId,
-  originIn,
-  type Resource,
-} from "../functions/krm/resource.ts";
-import { isDeployment } from "../functions/margo/formats.ts";
 import { fault, type Location, locate, type Problem, problemsOf, within } from "../functions/problem.ts";
 import { MASK } from "../functions/rules.ts";
 import { suggest } from "../functions/wording.ts";
-import { equal } from "../functions/yaml/equal.ts";
 import { printInline } from "../functions/yaml/print.ts";
-import { get, type Node, type Path } from "../functions/yaml/tree.ts";
 import { own, toNode, type Value } from "../functions/yaml/value.ts";
 import { namesOf } from "../topology/assign.ts";
 import { lookUp } from "../topology/expressions/scope.ts";
@@ -23,9 +10,10 @@ import type { Chain, Setter } from "../topology/inputs.ts";
 import { type Workload, workloadsOf } from "../topology/layers.ts";
 import type { FieldChange } from "../topology/publishing/proposal.ts";
 import type { Recipe } from "../topology/recipe.ts";
-import { isSecret, mask } from "../topology/secrets.ts";
+import { mask, secretDataOf, spellingsOf } from "../topology/secrets.ts";
 import { termsOf } from "../topology/selection.ts";
 import { stamp, type Variant } from "../topology/stamping/stamp.ts";
+import { explainField, type FieldExplanation, type Stage } from "./explain-field.ts";
 import { readHandEdits } from "./hand-edits.ts";
 import { narrow } from "./narrowing.ts";
 import type { RepositoryOptions } from "./publish.ts";
@@ -58,14 +46,6 @@ export interface InputExplanation {
   readonly layers: readonly LayerExplanation[];
   /** What the winning expression or template read. */
   readonly reads: readonly { readonly name: string; readonly value: string | undefined }[];
-}
-
-export interface FieldExplanation {
-  readonly resource: string;
-  readonly value: string;
-  /** The function that set it last, or else `the blueprint`, `a template` or `injection`. */
-  readonly setBy: string;
-  readonly at: Location | undefined;
 }
 
 export interface WorkloadExplanation {
@@ -101,14 +81,17 @@ export function explain(options: ExplainOptions): Promise<Explanation> {
     for (const workload of selected.topologies.flatMap(workloadsOf).filter(({ name }) => selected.hasWorkload(name))) {
       const assigned = selected.assignedTo(cluster).find(({ workload: { spec } }) => spec === workload.spec);
       const { recipe, problems = [] } = assigned ?? {};
+      const { variant, ...explained } = recipe
+        ? await explainVariant(recipe, cluster, fleet, options)
+        : { inputs: [], fields: [], problems };
       workloads.push({
         workload: workload.name,
         topology: ownerOf(workload.topology),
         isSelected: assigned !== undefined,
         terms: explainSelector(workload, cluster),
         blueprint: recipe?.blueprint.root,
-        handEdits: await editsOf(workload.name),
-        ...(recipe ? await explainVariant(recipe, cluster, fleet, options) : { inputs: [], fields: [], problems }),
+        handEdits: await editsOf(workload.name, variant),
+        ...explained,
       });
     }
     const isSound = workloads.every(({ problems }) => problems.length === 0);
@@ -144,34 +127,38 @@ function explainSelector(workload: Workload, cluster: Cluster): WorkloadExplanat
   return terms;
 }
 
-interface Stage {
-  readonly by: string | undefined;
-  readonly at: Location | undefined;
-  readonly resources: readonly Resource[];
-}
-
 /** Stamps the variant again, keeping the resources as each function left them. */
 async function explainVariant(
   recipe: Recipe,
   cluster: Cluster,
   { findObject }: Fleet,
   { input, field }: ExplainOptions,
-): Promise<Pick<WorkloadExplanation, "inputs" | "fields" | "problems">> {
+): Promise<Pick<WorkloadExplanation, "inputs" | "fields" | "problems"> & { readonly variant?: Variant }> {
   const stages: Stage[] = [];
   try {
     const variant = await stamp(recipe, cluster, findObject, {
       start: (resources) => stages.push({ by: undefined, at: undefined, resources }),
       step: ({ name, call }, resources) => stages.push({ by: name, at: locate(call.origin), resources }),
     });
+    const guarded = { ...variant, sensitive: new Set([...variant.sensitive, ...inputsInSecrets(variant)]) };
     const chains = [...recipe.chains.values()].filter((each) => (input ? each.input.name === input : !field));
     return {
-      inputs: chains.map((each) => explainInput(each, variant)),
+      variant,
+      inputs: chains.map((each) => explainInput(each, guarded)),
       fields: field ? explainField(field, variant, stages) : [],
       problems: [],
     };
   } catch (error) {
     return { inputs: [], fields: [], problems: problemsOf(error) };
   }
+}
+
+/** An input that is a Secret's value is Secret data, marked or not. */
+function inputsInSecrets({ objects, scope }: Variant): string[] {
+  const data = new Set([...objects.values()].flatMap(({ node }) => secretDataOf(node)));
+  return Object.keys(scope.inputs).filter((name) =>
+    spellingsOf(own(scope.inputs, name)).some((each) => data.has(each)),
+  );
 }
 
 function explainInput(
@@ -205,58 +192,4 @@ function explainInput(
       return { name: path, value: show(lookUp(scope, reference), isHidden) };
     }),
   };
-}
-
-function explainField(
-  wanted: string,
-  { objects, deployment, secrets, recipe }: Variant,
-  stages: readonly Stage[],
-): FieldExplanation[] {
-  const [, kind, name, field = ""] = /^(?:([A-Z]\w*)(?:\/([^:]+))?:)?(.*)$/s.exec(wanted) ?? [];
-  const path = dottedPath(field.replace(/\.?\[(\d+|\*)\]/g, ".$1").replace(/\.?\[/g, ".["));
-  // A function may rename a resource, but it keeps its place.
-  const placeOf = (each: Resource): string =>
-    `${fileOf(each)} ${each.index === AT_END ? identify(each.node).kind : each.index}`;
-  return [...objects.values(), ...(deployment ? [deployment] : [])].flatMap((resource) => {
-    const identity = identify(resource.node);
-    if ((kind ?? identity.kind) !== identity.kind || (name ?? identity.name) !== identity.name) return [];
-    const versions = stages.map(({ resources }) => resources.find((each) => placeOf(each) === placeOf(resource)));
-    return find(resource.node, path).map((value, position) => {
-      const valueIn = (version: Resource | undefined): Node | undefined =>
-        version && find(version.node, path)[position];
-      const stage = stages[versions.findLastIndex((version) => !equal(valueIn(version), value)) + 1];
-      const text = printInline(value);
-      const isHidden =
-        (isSecret(resource.node) && !/^(?:type|kind|apiVersion|metadata\.(?:name|labels))/.test(field)) ||
-        secrets.some((each) => text.includes(each));
-      const setter = stage?.by
-        ? { setBy: stage.by, at: stage.at }
-        : firstSetter(versions[0] as Resource, valueIn(versions[0]), recipe);
-      return {
-        resource: isDeployment(resource.node) ? describeResource(resource.node) : objectId(resource.node),
-        value: isHidden ? MASK : text,
-        ...setter,
-      };
-    });
-  });
-}
-
-function firstSetter(
-  resource: Resource,
-  value: Node | undefined,
-  { blueprint }: Recipe,
-): Pick<FieldExplanation, "setBy" | "at"> {
-  if (isDeployment(resource.node)) return { setBy: "margo-deployment", at: undefined };
-  let path: Path = [];
-  updateEverywhere(resource.node, (each, at) => {
-    if (each.value === value) path = [...at];
-    return each;
-  });
-  const at = locate(originIn(blueprint.root, resource, ...path));
-  const template = blueprint.templates.find(({ file }) => file === `${at.file}.hbs`);
-  if (template) return { setBy: "a template", at: { file: template.file } };
-  const isPristine = blueprint.resources.some(
-    (each) => each.frame === resource.frame && equal(get(each.node, ...path), value),
-  );
-  return { setBy: isPristine ? "the blueprint" : "injection", at };
 }

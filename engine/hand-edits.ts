@@ -2,8 +2,9 @@ import { existsSync } from "node:fs";
 import { describeProblem, type Problem, problemsOf } from "../functions/problem.ts";
 import { Snapshot } from "../repositories/snapshot.ts";
 import type { Cluster } from "../topology/fleet.ts";
-import { differences, showing } from "../topology/merge/differences.ts";
+import { differences } from "../topology/merge/differences.ts";
 import { documentsOf } from "../topology/merge/documents.ts";
+import { Masking, sensitiveFieldsOf } from "../topology/publishing/masking.ts";
 import type { FieldChange } from "../topology/publishing/proposal.ts";
 import {
   editedPaths,
@@ -12,11 +13,13 @@ import {
   readManifests,
   readPublished,
 } from "../topology/publishing/published.ts";
+import type { Variant } from "../topology/stamping/stamp.ts";
 import type { Session } from "./session.ts";
 import { branchOf, declaredRemote, localRemote, prefixOf } from "./units.ts";
 
 export interface HandEdits {
-  readonly editsOf: (workload: string) => Promise<FieldChange[]>;
+  /** The variant says what is sensitive now. */
+  readonly editsOf: (workload: string, variant: Variant | undefined) => Promise<FieldChange[]>;
   /** Why some edits are not known. */
   readonly warnings: readonly Problem[];
 }
@@ -44,18 +47,14 @@ export async function readHandEdits(
   };
   const published = offline || (local === undefined && !cluster.spec.repository) ? undefined : await read().catch(warn);
 
-  const editsOf = async (workload: string): Promise<FieldChange[]> => {
+  const editsOf: HandEdits["editsOf"] = async (workload, variant) => {
     const present = published?.workloads.get(workload);
     if (!published || !present?.record || editedPaths(present).length === 0) return [];
     const base = documentsOf(await readBases(published.tree, workload, present.record.files));
     const edited = documentsOf(await readManifests(published.tree, present));
-    const show = showing(present.record.sensitiveFields ?? [], []);
-    return differences(base, edited).map((each) => ({
-      resource: each.id,
-      field: each.field,
-      before: show(each, each.before),
-      after: show(each, each.after),
-    }));
+    const sensitive = [...(present.record.sensitiveFields ?? []), ...(variant ? sensitiveFieldsOf(variant) : [])];
+    const masking = new Masking(sensitive, variant?.secrets);
+    return differences(base, edited).map((each) => masking.change(each));
   };
-  return { editsOf: async (workload) => (await editsOf(workload).catch(warn)) ?? [], warnings };
+  return { editsOf: async (workload, variant) => (await editsOf(workload, variant).catch(warn)) ?? [], warnings };
 }

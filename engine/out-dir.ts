@@ -23,6 +23,7 @@ export class OutDir {
   readonly #old = new Map<string, Written>();
   readonly #lines: string[] = [];
   readonly #writer: FileWriter;
+  readonly #isNew: boolean;
   #batch: Batch;
   #listed = 0;
 
@@ -31,14 +32,15 @@ export class OutDir {
     this.#batch = { root, removals: [], writes: [] };
     this.#marker = join(root, OUT_DIR_MARKER);
     mkdirSync(root, { recursive: true });
-    if (!existsSync(this.#marker)) {
+    this.#isNew = !existsSync(this.#marker);
+    if (this.#isNew) {
       if (readdirSync(root).length > 0)
         throw fault("this folder is not empty, and render did not make it; name a new or empty one", { file: root });
       writeFileSync(this.#marker, "");
     }
     // A run that was killed leaves two lines for one variant, and the files of both.
     for (const line of readFileSync(this.#marker, "utf8").match(/^\{.*\]\}$/gm) ?? []) {
-      const written: Written = JSON.parse(line);
+      const written: Written = this.#parse(line);
       const key = keyOf(written);
       this.#old.set(key, { ...written, files: [...new Set([...(this.#old.get(key)?.files ?? []), ...written.files])] });
     }
@@ -49,6 +51,11 @@ export class OutDir {
     const old = this.#old.get(keyOf(variant));
     this.#old.delete(keyOf(variant));
     const { cluster, workload, topology } = variant;
+    for (const path of this.#isNew ? [] : files.keys()) {
+      const file = join(this.#root, cluster, path);
+      if (!old?.files.includes(path) && existsSync(file))
+        throw fault("render did not write this file, so it is not overwritten; move it away", { file });
+    }
     this.#lines.push(`${JSON.stringify({ cluster, workload, topology, files: [...files.keys()] })}\n`);
     this.#remove(cluster, old?.files.filter((path) => !files.has(path)) ?? []);
     for (const [path, text] of files) this.#batch.writes.push([`${cluster}/${path}`, text, old !== undefined]);
@@ -69,6 +76,14 @@ export class OutDir {
 
   close(): Promise<void> {
     return this.#writer.close();
+  }
+
+  #parse(line: string): Written {
+    try {
+      return JSON.parse(line);
+    } catch {
+      throw fault("this file is damaged; render to a new folder", { file: this.#marker });
+    }
   }
 
   #remove(cluster: string, paths: readonly string[]): void {

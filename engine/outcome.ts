@@ -5,7 +5,7 @@ import type { Health } from "../topology/rollout/health.ts";
 import { countsOf } from "../topology/rollout/waves.ts";
 import { groupChanges, type Planned } from "./change-groups.ts";
 import type { Command, HeldRemovals, Report, ReportBuilder, State } from "./report.ts";
-import type { Applied } from "./run.ts";
+import { type Applied, proposalsOf } from "./run.ts";
 
 const DONE: Readonly<Record<Proposal["action"], State>> = {
   add: "added",
@@ -43,7 +43,9 @@ export function reportOutcome(command: Command, builder: ReportBuilder, outcome:
       for (const proposal of proposals) {
         const { workload, topology, action, desired, handEdits } = proposal;
         if (action === "none" && desired === "") continue;
-        const verdict = verdicts.get(proposal) as Verdict;
+        const given = verdicts.get(proposal) as Verdict;
+        // Whoever retires a cluster deletes it next, and must not take a freeze for success.
+        const verdict: Verdict = command === "retire" && given.state === "frozen" ? { ...given, state: "held" } : given;
         const subject = { cluster, workload, topology };
         const health = desired === proposal.published?.digest ? healthOf(proposal) : undefined;
         builder.variants.push({
@@ -62,14 +64,15 @@ export function reportOutcome(command: Command, builder: ReportBuilder, outcome:
           isOfRepository ? { cluster, topology } : subject,
         );
         builder.note("warning", proposal.warnings, subject);
-        if (proposal.changes && verdict.state !== "failed") planned.push({ proposal, wave: verdict.wave });
+        if (proposal.changes && verdict.state !== "failed" && verdict.state !== "frozen")
+          planned.push({ proposal, wave: verdict.wave });
         if (proposal.isBadInput) badInputs++;
       }
     }
   }
   for (const { notices, topology, workload } of decision.rollouts)
     builder.note("warning", notices, { topology, workload });
-  const rollouts = decision.rollouts.map(({ notices: _, ...rollout }) => rollout);
+  const rollouts = afterPushes(decision.rollouts, applied, isInScope);
   return builder.build(
     command,
     {
@@ -80,6 +83,36 @@ export function reportOutcome(command: Command, builder: ReportBuilder, outcome:
     },
     badInputs,
   );
+}
+
+/** The waves were judged before the pushes, so those that these have reached are counted again. */
+function afterPushes(
+  rollouts: Decision["rollouts"],
+  applied: readonly Applied[],
+  isInScope: Outcome["isInScope"],
+): Report["rollouts"] {
+  const pushed = groupBy(
+    applied.flatMap(({ commit, verdicts, summary }) =>
+      (commit && rollouts.length > 0 ? proposalsOf(summary) : []).flatMap((proposal) => {
+        const { state, wave } = verdicts.get(proposal) as Verdict;
+        return state === "go" && isInScope(proposal.cluster) ? `${proposal.topology} ${proposal.workload} ${wave}` : [];
+      }),
+    ),
+    (key) => key,
+  );
+  return rollouts.map(({ topology, workload, waves }) => ({
+    topology,
+    workload,
+    waves: waves.map((wave) => {
+      const reached = Math.min(wave.waiting, pushed.get(`${topology} ${workload} ${wave.name}`)?.length ?? 0);
+      return {
+        ...wave,
+        waiting: wave.waiting - reached,
+        published: wave.published + reached,
+        unknown: wave.unknown + reached,
+      };
+    }),
+  }));
 }
 
 export function heldRemovalsOf({ heldRemovals }: Pick<Decision, "heldRemovals">): HeldRemovals | undefined {

@@ -16,6 +16,11 @@ export function unwanted({ topologies, assignments, hasWorkload }: Selected): Su
   };
 }
 
+export function hasUnseenWorkloads({ assignments, topologies, hasWorkload }: Selected, cluster: string): boolean {
+  const assigned = assignments.byCluster.get(cluster) ?? [];
+  return assigned.some(({ workload }) => !hasWorkload(workload.name) || !topologies.includes(workload.topology));
+}
+
 /** The guard and the waves have not seen a change that only a lost race brought up, so one that needs them waits. */
 export function verdictOnNew(deciding: Pick<Deciding, "clusters" | "topologies">): (proposal: Proposal) => Verdict {
   return (proposal) => {

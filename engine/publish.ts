@@ -14,7 +14,7 @@ import { inRollout, observe } from "./health/observe.ts";
 import { healthSource, localContexts } from "./health/sources.ts";
 import { narrow } from "./narrowing.ts";
 import { heldRemovalsOf, reportOutcome } from "./outcome.ts";
-import { keepIn, unwanted, verdictOnNew } from "./policies.ts";
+import { hasUnseenWorkloads, keepIn, unwanted, verdictOnNew } from "./policies.ts";
 import { countStates, EXIT, type HeldRemovals, type Report, type ReportBuilder } from "./report.ts";
 import { type Applied, Run, type RunSetup } from "./run.ts";
 import {
@@ -123,7 +123,7 @@ export async function runOnce(
   const { git } = session;
   const inScope = new Set(selected.clusters.map(({ name }) => name));
   const isRetiringClusters = command === "retire" && (options.cluster !== undefined || options.selector !== undefined);
-  const skipWaves = options.skipWaves === true || isRetiringClusters;
+  const skipWaves = options.skipWaves === true;
   const staged = new Set(topologies.filter(({ spec }) => spec.rollout).map(ownerOf));
   const base = {
     topologies,
@@ -149,7 +149,7 @@ export async function runOnce(
   });
 
   // A wave can be judged only with the clusters of the earlier ones in sight.
-  const clusters = staged.size > 0 && !skipWaves ? fleet.clusters : selected.clusters;
+  const clusters = staged.size > 0 && !skipWaves && !isRetiringClusters ? fleet.clusters : selected.clusters;
   const units = unitsOf(clusters, options.local === undefined ? declaredRemote : localRemote(options.local));
   const summaries = await tracked("survey", units, options, (unit) => run.survey(unit));
   const { health, problems } = await observe(
@@ -164,6 +164,8 @@ export async function runOnce(
     now: Date.now(),
     healthOf: (proposal) => health.get(proposal),
     isPartial: selected.isPartial,
+    hasUnseenWorkloads: (name) => hasUnseenWorkloads(selected, name),
+    mayLackFirstWave: isRetiringClusters,
     approvedRemovals: splitApprovals([...approvals]),
     approvedWaves: new Set(options.approveWave),
     skipWaves,

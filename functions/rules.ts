@@ -45,6 +45,7 @@ export interface Subject {
 
 export const MASK = "***";
 
+const OCTAL = /^[-+]?0\d+$/;
 const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
 
 /** The value as the type that the rules ask for. Throws if it breaks one of them. */
@@ -87,13 +88,14 @@ function asType(value: Value, type: Rules["type"]): Value | undefined {
 function asNumber(value: Value, type: "integer" | "number"): Value | undefined {
   const text = String(value);
   const amount = typeof value === "string" && DECIMAL.test(text) ? Number(text) : unspelled(value);
-  if (typeof amount !== "number" || !(Math.abs(amount) <= Number.MAX_SAFE_INTEGER)) return undefined;
+  if (typeof amount !== "number" || OCTAL.test(text) || !(Math.abs(amount) <= Number.MAX_SAFE_INTEGER))
+    return undefined;
   if (type === "integer") return Number.isInteger(amount) ? amount : undefined;
   return DECIMAL.test(text) && text !== String(amount) ? new Spelled(amount, text) : amount;
 }
 
 function typeReason(value: Value, { type }: Rules): string {
-  const isOctal = (type === "integer" || type === "number") && /^[-+]?0\d+$/.test(String(value));
+  const isOctal = (type === "integer" || type === "number") && OCTAL.test(String(value));
   if (isOctal) return "a leading zero may mean octal; write the number without it";
   return type ? `must be ${typeName(type)}` : "must have a value";
 }

@@ -62,6 +62,11 @@ export async function assign(
     if (members.size === 0 && placement.findings.length === 0) {
       findings.push({ ...matchesNothing(workload, fleet), workload, severity: "warning" });
     }
+    for (const [index, name] of (members.size > 0 ? (workload.spec.clusters.names ?? []) : []).entries()) {
+      if (byCluster.has(name)) continue;
+      const at = within(workload.origin, "clusters", "names", index);
+      findings.push({ ...problem(`the fleet has no Cluster "${name}"`, at), workload, severity: "warning" });
+    }
   }
   for (const { members } of placements)
     for (const [{ name }, assignment] of members) byCluster.get(name)?.push(assignment);

@@ -63,6 +63,8 @@ export async function observe(
         commit,
         holds: !!published && !!each.published && (await holdsChange(published, each.published)),
       });
+    if (unknown.length > 0 && !tree)
+      observed.problems.set(cluster.name, [problem(`the repository does not have the reported commit ${commit}`)]);
     for (const each of proposals) if (isPlain(each) || checked.get(each)?.holds) observed.health.set(each, observation);
   };
   await Promise.all(

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { fault, type Origin, originOf } from "../problem.ts";
 import type { Document } from "../yaml/parse.ts";
-import { type Collection, get, type Node, type Path, textAt } from "../yaml/tree.ts";
+import { type Collection, get, itemsOf, type Node, type Path, textAt } from "../yaml/tree.ts";
 
 export const LOCAL_CONFIG = "config.kubernetes.io/local-config";
 /** The name of the ConfigMap in which kpt tells a package about itself. */
@@ -100,11 +100,31 @@ export function originIn(root: string, resource: Resource, ...path: Path): Origi
 
 /** Throws unless the node has what every Kubernetes resource has. */
 export function requireResource(node: Node, file: string): Collection {
-  const needsName = kindOf(node) !== "Kustomization";
+  const needsName = kindOf(node) !== "Kustomization" && !isResourceList(node);
   const missing = [["apiVersion"], ["kind"], ...(needsName ? [["metadata", "name"]] : [])].find(
     (path) => !textAt(node, ...path),
   );
   if (node.kind === "map" && !missing) return node;
   const cause = `this is not a Kubernetes resource: it has no ${missing?.join(".")}`;
   throw fault(`${cause}; add that, or list the file in .krmignore`, originOf(file, node));
+}
+
+/** A `List`, or one such as `RoleList`, which Kubernetes applies item by item. */
+function isResourceList(node: Node): boolean {
+  return kindOf(node).endsWith("List") && get(node, "items")?.kind === "list";
+}
+
+/** Gives each item of a list a document of its own, so that functions, guards and masks see it. */
+export function unlisted(resources: readonly Resource[], root: string): readonly Resource[] {
+  if (!resources.some(({ node }) => isResourceList(node))) return resources;
+  return resources.flatMap((list) => {
+    if (!isResourceList(list.node) || isLocalConfig(list.node)) return list;
+    const items = itemsOf(get(list.node, "items")).map((item, at, { length }) => ({
+      ...list,
+      node: requireResource(item, posix.join(root, fileOf(list))),
+      frame: undefined,
+      index: list.index + at / length,
+    }));
+    return unlisted(items, root);
+  });
 }

@@ -36,6 +36,7 @@ export class TreeBuilder {
   #links = 0;
   #aliasedSize = 0;
   #deepest = 0;
+  #isResource = false;
 
   constructor(source: string, file: string, lines: yaml.LineCounter) {
     this.#source = source;
@@ -51,6 +52,7 @@ export class TreeBuilder {
     if (!contents || isEmpty(contents)) return undefined;
     this.#anchors.clear();
     const firstLine = this.#lineStart(contents.range[0]);
+    this.#isResource = yaml.isMap(contents) && contents.has("apiVersion");
     const isBlock = yaml.isCollection(contents) && !contents.flow && !contents.anchor && !contents.tag;
     // Comments between the marker and the first key belong to that key.
     const top = directives.docStart ? this.#lineEnd(range[0] + 1) : from === 0 ? 0 : firstLine;
@@ -63,6 +65,12 @@ export class TreeBuilder {
   #node(parsed: Parsed, parentIndent: number, depth: number): Node {
     if (parsed === null) return plainScalar("");
     if (yaml.isAlias(parsed)) return this.#alias(parsed, depth);
+    // Kubernetes drops such a tag, so `!x9pass` would be an empty password. Other YAML beside a fleet may use them.
+    if (this.#isResource && parsed.tag?.startsWith("!"))
+      throw this.#fault(
+        "YAML reads a value that starts with ! as a tag, and Kubernetes has none; quote it",
+        parsed.range[0],
+      );
     const aliasedBefore = this.#aliasedSize;
     const deepestBefore = this.#deepest;
     this.#deepest = depth;

@@ -55,9 +55,16 @@ export function toValue(node: Node): Value {
   const fields: Record<string, Value> = {};
   for (const { key, value } of node.entries) {
     if (key === "__proto__") Object.defineProperty(fields, key, { value: toValue(value), enumerable: true });
-    else fields[key] = toValue(value);
+    else fields[key] = fileMode(key, value) ?? toValue(value);
   }
   return fields;
+}
+
+/** The only numbers that Kubernetes has people write in octal. */
+function fileMode(key: string, node: Node): Spelled | undefined {
+  if ((key !== "defaultMode" && key !== "mode") || node.kind !== "scalar" || typeof node.value !== "number")
+    return undefined;
+  return /^0[0-7]+$/.test(node.text) ? new Spelled(Number.parseInt(node.text, 8), node.text) : undefined;
 }
 
 function scalarValue({ value, text }: Scalar): Value {

@@ -124,6 +124,32 @@ data:
     notMarked: { type: "string" },
   };
 
+  it("stay hidden in names, keys and labels, in edits that copy them, and where only a Secret marks them", async () => {
+    const template = `${FILES["s.yaml.hbs"].replace("{name: s}", '{name: s, labels: {id: "{{inputs.key}}"}}')}  "{{inputs.key}}": open
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: "key-{{inputs.key}}"}
+`;
+    const fleet = trial(["a"], blueprint({ "s.yaml.hbs": template }, { inputs, at: "s" }));
+    const want = (key) =>
+      fleet.want({ blueprint: { path: "s" }, inputs: { key, pin: "hush-pin", notMarked: "hush-plain" } });
+    const run = (...args) => topovar([...args, fleet.root, "--local", fleet.local, "--output", "json"]);
+    want("hush-one");
+    await fleet.publish();
+    commitTo(fleet.repo("a"), {
+      "kubernetes/app/s.yaml": (text) => text.replace("  url:", "  copy: hush-one\n  url:"),
+    });
+    const said = [await run("explain", "--cluster", "a"), await run("retire", "--workload", "app")];
+    commitTo(fleet.repo("a"), { "kubernetes/app/s.yaml": (text) => text.replace("  copy: hush-one\n", "") });
+    want("hush-two");
+    said.push(await run("plan"));
+    expect(said.map(({ code }) => code)).toEqual([0, 3, 3]);
+    expect(said[0].stdout).toContain("data.copy");
+    expect(said[2].stdout).toContain("ConfigMap/key-***");
+    expect(JSON.stringify(said)).not.toContain("hush-");
+  });
+
   it("appear in no plan, conflict, explanation or record", async () => {
     const fleet = trial(["a"], blueprint(FILES, { inputs, at: "s" }));
     const want = (word, pin = "hush-pin") =>

@@ -294,6 +294,49 @@ describe("the removal guard", () => {
     ]);
   });
 
+  it("keeps a resource that may be moving to a workload that failed, or that the run leaves out", async () => {
+    const at = (name, resources) => blueprint({ "maps.yaml": resources }, { at: name });
+    const both = (fields) =>
+      topology([
+        workload({ name: "from", blueprint: { path: "from" } }),
+        workload({ name: "to", blueprint: { path: "to" }, ...fields }),
+      ]);
+    const fleet = trial(["a"], { ...at("from", maps(12)), ...at("to", maps(1, "n")), "topology.yaml": both() });
+    await fleet.publish();
+    const broken = { packageContext: { name: "{{cluster.facts.none}}" } };
+    fleet.set({
+      ...at("from", maps(11)),
+      ...at("to", [...maps(1, "n"), configMap("m11")]),
+      "topology.yaml": both(broken),
+    });
+    expect((await fleet.publish()).states).toEqual({ "a/from": "held", "a/to": "failed" });
+    expect(await fleet.publish({ workload: ["from"] })).toMatchObject({ exitCode: 3, commits: 0 });
+    fleet.set({ "topology.yaml": both() });
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 1, counts: { changed: 2 } });
+  });
+
+  it("sees the items of a List, as do functions and masks", async () => {
+    const list = (...items) => ({ "app/list.yaml": { apiVersion: "v1", kind: "List", items } });
+    const secret = (password) => object("Secret", "s", { stringData: { password } });
+    const fleet = trial(["a"], list(secret("hush-1"), object("PersistentVolumeClaim", "data")));
+    fleet.want({ functions: { after: [{ image: "set-namespace", configMap: { namespace: "shop" } }] } });
+    await fleet.publish();
+    fleet.set(list(secret("hush-2")));
+    const report = await fleet.plan();
+    expect(report.heldRemovals.removals[0].objects).toEqual(["PersistentVolumeClaim/shop/data"]);
+    expect(JSON.stringify(report)).not.toContain("hush");
+  });
+
+  it("names the files that people added to a workload that goes", async () => {
+    const fleet = trial(["a"]);
+    await fleet.publish();
+    commitTo(fleet.repo("a"), { "kubernetes/app/own.yaml": configMap("own") });
+    fleet.set({ "topology.yaml": topology([], { removal: { maxVariants: 1 } }) });
+    expect((await fleet.publish()).messages).toMatch(
+      /kubernetes\/app\/own.yaml: a person added this file, so it stays/,
+    );
+  });
+
   it("lets retire remove a deleted Topology's output, and only that", async () => {
     const fleet = trial(["a"], {
       ...blueprint({ "c.yaml": configMap("c") }, { at: "other" }),
@@ -351,6 +394,29 @@ describe("ownership", () => {
       commits: 0,
       messages: expect.stringContaining(`${path}: no Topology owns this file`),
     });
+  });
+
+  it("does not publish an object that a person's file already has", async () => {
+    const fleet = trial();
+    commitTo(bareRepository(fleet.repo("a")), {
+      "kubernetes/mine/web.yaml": object("Service", "web"),
+      "kubernetes/notes.yaml": "[",
+    });
+    expect(await fleet.publish()).toMatchObject({
+      states: { "a/app": "failed", "b/app": "added" },
+      messages: expect.stringMatching(/mine\/web.yaml: Service\/web is already in this file/),
+    });
+  });
+
+  it("follows a renamed Cluster, whose old name may then be used again", async () => {
+    const repositories = folder();
+    const at = (name, repository) =>
+      cluster(name, {}, { repository: { url: bareRepository(join(repositories, repository)) } });
+    const fleet = trial([]);
+    for (const clusters of [[at("a", "1.git")], [at("z", "1.git")], [at("z", "1.git"), at("a", "2.git")]]) {
+      fleet.set({ "clusters.yaml": clusters });
+      expect(await fleet.publish({ local: undefined })).toMatchObject({ exitCode: 0, commits: 1 });
+    }
   });
 
   it("checks objects against output that the run keeps", async () => {
@@ -473,6 +539,21 @@ describe("render --out-dir", () => {
       readdirSync(join(outDir, "a/kubernetes/app")).sort(),
       existsSync(join(outDir, "b/kubernetes/app/old/x.yaml")),
     ]).toEqual([["Kptfile", "app.yaml", "notes.txt"], true]);
+  });
+
+  it("never overwrites a file that it did not write, and names a damaged list", async () => {
+    const [fleet, outDir] = [trial(["a"]), folder()];
+    const again = async () => (await render({ fleet: [fleet.root], outDir })).problems.map(({ message }) => message);
+    await again();
+    write(outDir, { "a/kubernetes/app/new.yaml": "mine" });
+    fleet.set({ "app/new.yaml": configMap("new") });
+    for (const problems of [await again(), await again()])
+      expect(problems).toEqual([expect.stringMatching(/not overwritten/)]);
+    write(outDir, { ".topovar-render": "{]}\n" });
+    expect([await again(), readTree(outDir)["a/kubernetes/app/new.yaml"]]).toEqual([
+      [expect.stringMatching(/damaged/)],
+      "mine",
+    ]);
   });
 
   it("refuses a folder that it did not make", async () => {

@@ -104,6 +104,64 @@ describe("a rollout", () => {
     expect(await fleet.publish({ cache: folder() })).toMatchObject({ exitCode: 0, commits: 1 });
   });
 
+  it("does not count a canary on which a kept edit overrides the change", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    commitTo(fleet.repo("c1"), { [APP]: (text) => text.replace("web:1", "web:hotfix") });
+    fleet.want("web:bad");
+    await fleet.publish({ onConflict: "keep-edit" });
+    fleet.report(["c1"]);
+    expect([(await fleet.publish({ onConflict: "keep-edit" })).exitCode, fleet.having("web:bad")]).toEqual([4, ""]);
+  });
+
+  it("counts what it has just pushed, and names a reported commit that the repository lacks", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    fleet.want("web:2");
+    expect((await fleet.publish()).rollouts[0].waves).toMatchObject([
+      { waiting: 0, published: 1, unknown: 1 },
+      { waiting: 1 },
+    ]);
+    fleet.report(["c1"], true, { commit: "a".repeat(40) });
+    expect((await fleet.publish()).messages).toMatch(/does not have the reported commit a{40} \[c1\]/);
+  });
+
+  it("withdraws a first rollout at once, but not a finished one that more clusters are joining", async () => {
+    const fleet = await staged(["c1", "c2", "x1", "x2"], [wave("c")]);
+    const spec = { rollout: { waves: [wave("c")] } };
+    const other = (names) =>
+      fleet.set({
+        "more.yaml": topology(workload({ name: "new", blueprint: { path: "new" }, clusters: { names } }), spec, "more"),
+      });
+    fleet.set(blueprint({ "c.yaml": configMap("c") }, { at: "new" }));
+    other(["c1", "x1"]);
+    await fleet.publish();
+    other(["typo"]);
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, counts: { removed: 1 } });
+    other(["c1", "x1"]);
+    await fleet.publish();
+    fleet.report(["c1"]);
+    await fleet.publish();
+    other(["c1", "c2", "x1", "x2"]);
+    expect((await fleet.publish()).states).toMatchObject({ "c2/new": "added", "x2/new": "waiting" });
+    other(["typo"]);
+    expect(await fleet.publish()).toMatchObject({ exitCode: 3, commits: 0 });
+  });
+
+  it("retires chosen clusters in the order of their waves, and says when one is frozen", async () => {
+    const fleet = await staged(["c1", "x1", "x2", "x3"], [wave("c")]);
+    fleet.want("web:1");
+    const retire = async (...cluster) =>
+      fleet.retire({ cluster, approveRemovals: [(await fleet.retire({ cluster })).heldRemovals.digest] });
+    expect(await retire("x2")).toMatchObject({ exitCode: 0, states: { "x2/app": "removed" } });
+    expect(await retire("c1", "x1")).toMatchObject({
+      exitCode: 4,
+      states: { "c1/app": "removed", "x1/app": "waiting" },
+    });
+    fleet.freeze("x3");
+    expect(await fleet.retire({ cluster: ["x3"] })).toMatchObject({ exitCode: 3, commits: 0 });
+    fleet.freeze("x3", "2027-02-30");
+    expect((await fleet.plan()).messages).toMatch(/until: there is no such time/);
+  });
+
   it("keeps a waiting cluster's output while another Topology commits there", async () => {
     const fleet = await staged(["c1", "x1"], [wave("c")]);
     fleet.want("web:2");

@@ -229,3 +229,31 @@ describe("implements", () => {
     );
   });
 });
+
+describe("values as people type them", () => {
+  const rendered = (fields) =>
+    renderFiles({
+      ...blueprint(SHOW_INPUTS, { inputs: { value: { optional: true } } }),
+      "clusters.yaml": cluster("a"),
+      "other.yaml": "steps: !reference [build]\n",
+      "topology.yaml": `apiVersion: topovar.dev/v1alpha1\nkind: Topology\nmetadata: {name: t}\nspec:\n  workloads:\n  - name: app\n    blueprint: {path: app}\n    ${fields}\n`,
+    });
+
+  it("keep a file mode a number, and other leading zeros text", async () => {
+    const { files } = await rendered("clusters: {all: true}\n    inputs: {value: {defaultMode: 0644, mnc: 01}}");
+    expect(files["a/kubernetes/app/inputs.yaml"]).toMatch(/defaultMode: 0644\n +mnc: "01"/);
+  });
+
+  it.each(["!Xy9pass", "!vault secret/db", "!Ref {a: 1}"])("refuse %s, which YAML reads as a tag", async (value) => {
+    const { messages } = await rendered(`clusters: {all: true}\n    inputs:\n      value: ${value}`);
+    expect(messages).toMatch(
+      /^error: topology.yaml:10: YAML reads a value that starts with ! as a tag.*quote it \[\]$/,
+    );
+  });
+
+  it("warn of a name that no Cluster has", async () => {
+    expect((await rendered("clusters: {names: [a, bb]}")).messages).toMatch(
+      /warning: .*names\[1\]: the fleet has no Cluster "bb"/,
+    );
+  });
+});

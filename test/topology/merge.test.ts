@@ -88,6 +88,14 @@ describe("the merge", () => {
     expect(merge(BASE, edited, { "new.yaml": next }).files).toEqual({ "new.yaml": both });
   });
 
+  it("follows a rename, but does not take another resource in its place for one", () => {
+    const [base, next] = [{ a: "1" }, { a: "1", b: "2" }].map((data) => toYaml(configMap("old", data)));
+    expect(readAll(merge(base, toYaml(configMap("mine", { a: "1" })), next).text)).toEqual([
+      configMap("mine", { a: "1", b: "2" }),
+    ]);
+    expect(merge(base, toYaml(configMap("mine", { z: "9" })), next).conflicts).toEqual([""]);
+  });
+
   it("leaves a deleted resource deleted, and keeps an added one", () => {
     const [one, two, own] = ["one", "two", "own"].map((name) => toYaml(configMap(name)));
     const next = change(["web:1", "web:2"]);

@@ -1,10 +1,7 @@
 import { isBuiltIn } from "../../functions/krm/kinds.ts";
-import { MASK } from "../../functions/rules.ts";
 import { equal } from "../../functions/yaml/equal.ts";
-import { printInline } from "../../functions/yaml/print.ts";
 import { EMPTY_LIST, EMPTY_MAP, type Node } from "../../functions/yaml/tree.ts";
-import { isSecret, mask, SECRET_FIELDS } from "../secrets.ts";
-import { kindOfId, type Placed } from "./documents.ts";
+import type { Placed } from "./documents.ts";
 import { childField, keyed, lastKey } from "./list-keys.ts";
 
 /** One field that differs, or with an empty `field`, a resource that only one side has. */
@@ -15,7 +12,7 @@ export interface Difference {
   readonly after: Node | undefined;
 }
 
-type Identified = Pick<Placed, "id" | "node">;
+export type Identified = Pick<Placed, "id" | "node">;
 
 export function differences(before: readonly Identified[], after: readonly Identified[]): Difference[] {
   const [old, next] = [before, after].map((side) => new Map(side.map(({ id, node }) => [id, node]))) as [
@@ -49,36 +46,12 @@ function leaves(difference: Difference, isOfBuiltIn: boolean): Difference[] {
   return inner.length > 0 ? inner : [difference];
 }
 
-/** The fields, as `id field`, that hold any of the secrets. A later run masks them without knowing what they held. */
-export function fieldsHolding(documents: readonly Identified[], secrets: readonly string[]): string[] {
-  if (secrets.length === 0) return [];
-  const holds = (text: string): boolean => secrets.some((secret) => text.includes(secret));
-  return documents.flatMap(({ id, node }) =>
-    isSecret(node)
-      ? []
-      : leaves({ id, field: "", before: undefined, after: node }, isBuiltIn(node)).flatMap(({ field, after }) => {
-          const text = after?.kind === "scalar" ? after.text : printInline(after as Node);
-          return holds(text) ? `${id} ${mask(field, secrets)}` : [];
-        }),
-  );
+export function leavesOf({ id, node }: Identified): Difference[] {
+  return leaves({ id, field: "", before: undefined, after: node }, isBuiltIn(node));
 }
 
-/** Prints the value of a field, or a mask if it may be secret. */
-export type Show = (place: Pick<Difference, "id" | "field">, node: Node | undefined) => string | undefined;
-
-export function showing(sensitiveFields: readonly string[], secrets: readonly string[]): Show {
-  return ({ id, field }, node) => {
-    if (!node) return undefined;
-    const path = `${id} ${field}`;
-    const overlaps = (a: string, b: string): boolean => a.startsWith(b) && /^$|^[.[]/.test(a.slice(b.length));
-    const isHidden =
-      (kindOfId(id) === "Secret" &&
-        (SECRET_FIELDS.some((each) => overlaps(field, each)) ||
-          field.includes("annotations") ||
-          field === "metadata")) ||
-      sensitiveFields.some((each) => overlaps(each, path) || overlaps(path, each));
-    if (field === "") return "present";
-    if (isHidden) return MASK;
-    return mask(node.kind === "scalar" && node.text.includes("\n") ? node.text : printInline(node), secrets);
-  };
+/** Whether one field is the other, or lies in it. */
+export function overlap(a: string, b: string): boolean {
+  const [outer, inner] = a.length < b.length ? [a, b] : [b, a];
+  return inner.startsWith(outer) && /^$|^[.[]/.test(inner.slice(outer.length));
 }

@@ -5,6 +5,7 @@ import { identify } from "../../functions/krm/resource.ts";
 import { printDocuments, printJson } from "../../functions/yaml/print.ts";
 import type { Node } from "../../functions/yaml/tree.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
+import { type Difference, differences, leavesOf } from "./differences.ts";
 import { documentsOf, kindOfId, type Placed, upstreamName } from "./documents.ts";
 import { mergeNodes, mergeOrder, type Versions } from "./fields.ts";
 
@@ -81,6 +82,13 @@ const sameName: Likeness = ({ id, node }) => `${kindOfId(id)}/${identify(node).n
 const sameUpstream: Likeness = (each) => `${kindOfId(each.id)}/${upstreamName(each) ?? identify(each.node).name}`;
 const sameKindInFile: Likeness = ({ id, path }) => `${kindOfId(id)}/${path}`;
 
+/** Whether most of the content is the same, so that this is a rename, and not another resource in its place. */
+function resembles(former: Placed, document: Placed): boolean {
+  const inContent = (all: readonly Difference[]): number =>
+    all.filter(({ field }) => !/^(?:apiVersion|kind|metadata)(?:$|\.)/.test(field)).length;
+  return inContent(differences([former], [{ ...document, id: former.id }])) * 2 <= inContent(leavesOf(former));
+}
+
 /** Documents by the id that they have in the base: a new name or namespace is an edit like any other. */
 function pairUp(
   base: readonly Placed[],
@@ -96,6 +104,7 @@ function pairUp(
     for (const [key, [document, another]] of groupBy(fresh, likeness)) {
       const [former, rival] = candidates.get(key) ?? [];
       if (!document || !former || another || rival) continue;
+      if (likeness === sameKindInFile && !resembles(former, document)) continue;
       formerIds.set(document, former.id);
       gone.delete(former);
       fresh.delete(document);

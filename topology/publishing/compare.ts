@@ -4,15 +4,16 @@ import { asPublished, deploymentId } from "../../functions/margo/formats.ts";
 import { type Problem, problem, problemsOf } from "../../functions/problem.ts";
 import type { Collection } from "../../functions/yaml/tree.ts";
 import { isSameOwner } from "../fleet.ts";
-import { differences, fieldsHolding, type Show, showing } from "../merge/differences.ts";
-import { DEPLOYMENT, documentsOf, isManifest, type Placed } from "../merge/documents.ts";
+import { differences } from "../merge/differences.ts";
+import { DEPLOYMENT, documentsOf, type Placed } from "../merge/documents.ts";
 import { type Conflict, mergeFiles } from "../merge/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
-import { mask } from "../secrets.ts";
 import { filesOf } from "../stamping/output.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import { deploymentObjects, namespaceDigests, objectsOf } from "./claims.ts";
+import { editsFor } from "./edits.ts";
 import { changedImmutables, immutableValues } from "./immutable.ts";
+import { documentsIn, Masking, sensitiveFieldsOf } from "./masking.ts";
 import { type Draft, type FieldChange, obstructed, type Proposal } from "./proposal.ts";
 import {
   editedPaths,
@@ -24,7 +25,7 @@ import {
   type Tree,
   UNPUBLISHED,
 } from "./published.ts";
-import { basePath, FORMAT, recordPath, renderDigest, type Stamp, type Writer } from "./record.ts";
+import { FORMAT, renderDigest, type Stamp, type Writer } from "./record.ts";
 
 /** One workload on one cluster, as this run wants it: stamped, or without a variant, gone. */
 export interface Wish {
@@ -68,7 +69,7 @@ export async function compare(wish: Wish, published: Published, comparing: Compa
     ? "remove"
     : !record
       ? "add"
-      : isSame && isSameOwner(record.owner, topology)
+      : isSame && isSameOwner(record.owner, topology) && record.cluster === cluster
         ? "none"
         : "change";
   const handEdits = editedPaths(present);
@@ -97,8 +98,8 @@ export async function compare(wish: Wish, published: Published, comparing: Compa
   const taken = occupiedPaths(files, present, published.tree);
   if (broken.length + taken.length > 0) return refuse("failed", [...broken, ...taken]);
 
-  const sensitiveFields = variant && !isSame ? fieldsHolding(documentsIn(variant), variant.secrets) : [];
-  const show = showing([...(record?.sensitiveFields ?? []), ...sensitiveFields], variant?.secrets ?? []);
+  const sensitiveFields = variant ? sensitiveFieldsOf(variant) : [];
+  const masking = new Masking([...(record?.sensitiveFields ?? []), ...sensitiveFields], variant?.secrets);
   let result: Result = { files: next, after };
   try {
     if (handEdits.length > 0) result = await withHandEdits(wish, isSame ? undefined : next, present, published.tree);
@@ -108,20 +109,21 @@ export async function compare(wish: Wish, published: Published, comparing: Compa
       problemsOf(error).map(({ message, at }) => ({ message: `a hand edit cannot be merged: ${message}`, at })),
     );
   }
-  const conflicts = (result.conflicts ?? []).map((each) => describeConflict(each, show, wish));
+  const conflicts = (result.conflicts ?? []).map((each) => describeConflict(each, masking, wish));
   if (conflicts.length > 0 && (wish.onConflict === "hold" || (!variant && wish.onConflict === "keep-edit"))) {
     return { ...refuse("held", conflicts), before: result.before };
   }
   if (action === "none") return { proposal, before: result.before };
 
+  const owner = record && isSameOwner(record.owner, topology) && record.owner.includes("/") ? record.owner : topology;
   const draft: Draft | undefined =
     record && isSame
-      ? { ...record, owner: topology }
+      ? { ...record, owner, cluster }
       : variant && {
           format: FORMAT,
           workload,
           cluster,
-          owner: record && isSameOwner(record.owner, topology) && record.owner.includes("/") ? record.owner : topology,
+          owner,
           digest: desired,
           previousDigest: record?.digest ?? "",
           files,
@@ -138,6 +140,9 @@ export async function compare(wish: Wish, published: Published, comparing: Compa
     warnings: [
       ...warnings,
       ...conflicts,
+      ...(variant ? [] : [...result.files.keys()]).map((file) =>
+        problem("a person added this file, so it stays", { file }),
+      ),
       ...(result.uncommented ?? []).map((file) => problem("a comment goes with the field that it was on", { file })),
     ],
     edits: isSame
@@ -146,7 +151,7 @@ export async function compare(wish: Wish, published: Published, comparing: Compa
     record: draft,
     source: variant?.recipe.blueprint.source,
     changes:
-      comparing.listChanges && !isSame ? await listChanges(wish, result, present, published.tree, show) : undefined,
+      comparing.listChanges && !isSame ? await listChanges(wish, result, present, published.tree, masking) : undefined,
   };
   return { proposal, before: result.before, after: isSame ? undefined : result.after };
 }
@@ -179,11 +184,6 @@ async function withHandEdits(
   return { ...merged, before, after: objectsIn(merged.documents) };
 }
 
-function documentsIn({ objects, deployment }: Variant): Pick<Placed, "id" | "node">[] {
-  const documents = Array.from(objects, ([id, { node }]) => ({ id, node }));
-  return deployment ? [...documents, { id: DEPLOYMENT, node: deployment.node }] : documents;
-}
-
 function staleness({ writtenBy, fleetTime = 0 }: Stamp, writer: Writer): Problem | undefined {
   if (writer.writtenBy === "controller") return undefined;
   if (writtenBy === "controller")
@@ -208,49 +208,12 @@ function occupiedPaths(files: Readonly<Record<string, string>>, present: Publish
   });
 }
 
-interface Target {
-  readonly workload: string;
-  /** The render, as text and as blob ids. */
-  readonly next: Files;
-  readonly files: Readonly<Record<string, string>>;
-  /** The render with hand edits merged in. */
-  readonly final: Files;
-  readonly draft: Draft | undefined;
-}
-
-function editsFor(
-  { workload, next, files, final, draft }: Target,
-  present: PublishedWorkload,
-  keep: Comparing["keep"],
-): Map<string, string | undefined> {
-  const edits = new Map<string, string | undefined>();
-  const bases = new Set(present.bases);
-  for (const path of present.files.keys()) if (isManifest(path) && !final.has(path)) edits.set(path, undefined);
-  for (const [path, text] of next) {
-    const blob = files[path] as string;
-    if (!bases.has(basePath(workload, blob)) || present.files.get(path) !== blob) keep(text, blob);
-    if (!bases.has(basePath(workload, blob))) edits.set(basePath(workload, blob), blob);
-  }
-  for (const [path, text] of final) {
-    const isRendered = text === next.get(path);
-    const blob = isRendered ? (files[path] as string) : blobId(text);
-    if (blob === present.files.get(path)) continue;
-    if (!isRendered) keep(text, blob);
-    edits.set(path, blob);
-  }
-  for (const blob of [...Object.values(files), ...Object.values(draft?.previousFiles ?? {})])
-    bases.delete(basePath(workload, blob));
-  for (const path of bases) edits.set(path, undefined);
-  if (!draft) edits.set(recordPath(workload), undefined);
-  return edits;
-}
-
 async function listChanges(
   { variant }: Wish,
   result: Result,
   present: PublishedWorkload,
   tree: Tree,
-  show: Show,
+  masking: Masking,
 ): Promise<FieldChange[]> {
   const isObject = ({ id, path }: Placed): boolean => id !== path;
   const before = documentsOf(await readManifests(tree, present)).filter(isObject);
@@ -259,19 +222,13 @@ async function listChanges(
   const after =
     result.documents?.filter(isObject) ??
     rendered.map(({ id, node }) => ({ id, node: id === DEPLOYMENT ? asPublished(node as Collection) : node }));
-  const hide = (text: string): string => mask(text, variant?.secrets ?? []);
-  return differences(before, after).map((each) => ({
-    resource: hide(each.id),
-    field: hide(each.field),
-    before: show(each, each.before),
-    after: show(each, each.after),
-  }));
+  return differences(before, after).map((each) => masking.change(each));
 }
 
-function describeConflict(conflict: Conflict, show: Show, { variant, onConflict }: Wish): Problem {
-  const { id, field, path } = conflict;
+function describeConflict(conflict: Conflict, masking: Masking, { variant, onConflict }: Wish): Problem {
+  const { id, field } = masking.place(conflict, conflict.next === undefined);
   const [base, edited, next] = [conflict.base, conflict.edited, conflict.next].map((node) => {
-    const text = show(conflict, node) ?? "absent";
+    const text = masking.value(conflict, node) ?? "absent";
     return text.includes("\n") ? JSON.stringify(text) : text;
   });
   const cause = field
@@ -287,8 +244,7 @@ function describeConflict(conflict: Conflict, show: Show, { variant, onConflict 
         : onConflict === "keep-edit"
           ? "the edit was kept"
           : "make them agree, or pass --on-conflict keep-edit or take-new";
-  const secrets = variant?.secrets ?? [];
-  return problem(`${mask(cause, secrets)}; ${outcome}`, { file: path, field: mask(field, secrets) || undefined });
+  return problem(`${cause}; ${outcome}`, { file: conflict.path, field: field || undefined });
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

@@ -36,6 +36,10 @@ export interface Deciding {
   readonly isInScope: (cluster: string) => boolean;
   /** Some of the Topologies' output is out of this run's sight. */
   readonly isPartial: boolean;
+  /** Whether the fleet gives a cluster workloads that this run leaves out. */
+  readonly hasUnseenWorkloads?: ((cluster: string) => boolean) | undefined;
+  /** The run is about chosen clusters, so none of them need be in the first wave. */
+  readonly mayLackFirstWave?: boolean | undefined;
   readonly approvedRemovals: ReadonlySet<string>;
   readonly approvedWaves: ReadonlySet<string>;
   readonly skipWaves: boolean;
@@ -83,6 +87,7 @@ export function decide(summaries: readonly ClusterSummary[], deciding: Deciding)
       {
         policy: topology?.spec.removal,
         unseen: deciding.isPartial ? Infinity : summaries.filter(({ problems }) => problems?.length).length,
+        hasUnseenWorkloads: deciding.hasUnseenWorkloads ?? (() => false),
         rollbacks,
         approvals: deciding.approvedRemovals,
         logged: summaries.flatMap(({ removals }) => removals),

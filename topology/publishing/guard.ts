@@ -1,6 +1,5 @@
 import { digest } from "../../functions/digest.ts";
 import { count, listSome } from "../../functions/wording.ts";
-import { kindOfId } from "../merge/documents.ts";
 import type { TopologySpec } from "../schema/topology.ts";
 import type { Proposal, Removal } from "./proposal.ts";
 import type { LoggedRemoval } from "./record.ts";
@@ -12,6 +11,7 @@ export interface Guarding {
   readonly policy: TopologySpec["removal"];
   /** How many more whole variants might be going where this run cannot see. */
   readonly unseen: number;
+  readonly hasUnseenWorkloads: (cluster: string) => boolean;
   /** Those that take a cluster back to where it was: only protected kinds hold them. */
   readonly rollbacks: ReadonlySet<Proposal>;
   readonly approvals: ReadonlySet<string>;
@@ -29,22 +29,25 @@ export interface Guarded {
 /** Judges all of one Topology's pending removals together. */
 export function guard(
   proposals: readonly Proposal[],
-  { policy = {}, unseen, rollbacks, approvals, logged }: Guarding,
+  { policy = {}, unseen, hasUnseenWorkloads, rollbacks, approvals, logged }: Guarding,
 ): Guarded {
   const { maxVariants = 0, maxPercent = 10, protectedKinds = PROTECTED_KINDS } = policy;
   const whole = proposals.filter((each) => each.removal?.isWhole && !rollbacks.has(each)).length;
-  const reasonFor = ({ objects, isWhole, total }: Removal, isRollback: boolean): string | undefined => {
-    const kinds = [...new Set(objects.map(kindOfId))].filter((kind) => protectedKinds.includes(kind));
+  const reasonFor = (proposal: Proposal, { objects, kinds, isWhole, total }: Removal): string | undefined => {
+    const guarded = kinds.filter((kind) => protectedKinds.includes(kind));
+    const isRollback = rollbacks.has(proposal);
     if (isWhole && !isRollback && whole + unseen > maxVariants) return "the whole workload would be removed";
-    if (kinds.length > 0) return `a ${listSome(kinds)} would be removed`;
-    const isTooMany = !isWhole && !isRollback && objects.length * 100 > total * maxPercent;
-    return isTooMany
-      ? `${objects.length} of ${count(total, "resource")} would be removed, more than ${maxPercent}%`
+    if (guarded.length > 0) return `a ${listSome(guarded)} would be removed`;
+    if (isWhole || isRollback) return undefined;
+    const share = `${objects.length} of ${count(total, "resource")} would be removed`;
+    if (objects.length * 100 > total * maxPercent) return `${share}, more than ${maxPercent}%`;
+    return hasUnseenWorkloads(proposal.cluster)
+      ? `${share}, and may be moving to a workload outside this run`
       : undefined;
   };
   const reasons = new Map<Proposal, string>();
   for (const proposal of proposals) {
-    const reason = proposal.removal && reasonFor(proposal.removal, rollbacks.has(proposal));
+    const reason = proposal.removal && reasonFor(proposal, proposal.removal);
     if (reason) reasons.set(proposal, reason);
   }
   const pending = Array.from(reasons.keys(), ({ removal }) => removal?.id ?? "");

@@ -14,7 +14,9 @@ export interface Removal {
   /** It names this removal from this very record, so an approval can never cover a later one. */
   readonly id: string;
   readonly isWhole: boolean;
+  /** As they may be shown. */
   readonly objects: readonly string[];
+  readonly kinds: readonly string[];
   /** How many objects the variant has now. */
   readonly total: number;
 }

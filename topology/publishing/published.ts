@@ -1,7 +1,8 @@
 import { ensure } from "../../functions/collections.ts";
-import { fault, type Problem, problemsOf } from "../../functions/problem.ts";
+import { Fault, fault, type Problem, problemsOf } from "../../functions/problem.ts";
 import { decodeText } from "../../functions/yaml/parse.ts";
-import { isManifest } from "../merge/documents.ts";
+import { documentsOf, isManifest } from "../merge/documents.ts";
+import { KUBERNETES } from "../stamping/output.ts";
 import {
   basePath,
   type LoggedRemoval,
@@ -96,6 +97,26 @@ export function editedPaths({ record, files }: PublishedWorkload): string[] {
 export async function readManifests(tree: Tree, { files }: PublishedWorkload): Promise<Map<string, string>> {
   const paths = [...files.keys()].filter(isManifest);
   return new Map(await Promise.all(paths.map(async (path) => [path, await readFile(tree, path)] as const)));
+}
+
+/** The file of each object that people keep in `kubernetes/`, outside every workload's folder. */
+export async function unownedObjects(
+  { tree, workloads }: Published,
+  coming: readonly string[],
+): Promise<Map<string, string>> {
+  const objects = new Map<string, string>();
+  for (const path of tree.files.keys()) {
+    if (!path.startsWith(KUBERNETES) || !isManifest(path)) continue;
+    const folder = path.split("/")[1] ?? "";
+    if (workloads.get(folder)?.recordBlob || coming.includes(folder)) continue;
+    try {
+      for (const { id } of documentsOf([[path, await readFile(tree, path)]])) objects.set(id, path);
+    } catch (error) {
+      // What else people keep there is their own affair.
+      if (!(error instanceof Fault)) throw error;
+    }
+  }
+  return objects;
 }
 
 /** A render as it was before anyone edited it. */

@@ -1,14 +1,15 @@
 import { digest } from "../../functions/digest.ts";
 import { type Problem, problem } from "../../functions/problem.ts";
 import { isSameOwner, ownerOf, owns, type Topology } from "../fleet.ts";
-import { DEPLOYMENT } from "../merge/documents.ts";
+import { DEPLOYMENT, kindOfId } from "../merge/documents.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import type { Stamped } from "../stamping/cluster.ts";
 import { KUBERNETES } from "../stamping/output.ts";
 import { borrowings, type Claim, settleClaims } from "./claims.ts";
 import { type Comparing, type Comparison, compare } from "./compare.ts";
+import { Masking } from "./masking.ts";
 import { obstructed, type Proposal, type Removal } from "./proposal.ts";
-import { editedPaths, lastStamp, type Published, UNPUBLISHED } from "./published.ts";
+import { editedPaths, lastStamp, type Published, UNPUBLISHED, unownedObjects } from "./published.ts";
 import type { LoggedRemoval, Stamp, WorkloadRecord } from "./record.ts";
 
 /** All that a run keeps of one cluster. */
@@ -90,7 +91,19 @@ export async function surveyCluster(
 
   const isChanging = comparisons.some(({ after }) => after);
   const proposals = isChanging
-    ? settle(comparisons, records, borrowed, published)
+    ? settle(
+        withoutDuplicates(
+          comparisons,
+          await unownedObjects(
+            published,
+            stamped.map(({ workload }) => workload.name),
+          ),
+          records,
+        ),
+        records,
+        borrowed,
+        published,
+      )
     : comparisons.map(({ proposal }) => proposal);
   return {
     cluster,
@@ -141,6 +154,31 @@ function trespasses(
   ];
 }
 
+/** Sync agents refuse a tree that holds one object twice. */
+function withoutDuplicates(
+  comparisons: readonly Comparison[],
+  unowned: ReadonlyMap<string, string>,
+  records: readonly WorkloadRecord[],
+): readonly Comparison[] {
+  if (unowned.size === 0) return comparisons;
+  return comparisons.map((comparison) => {
+    const {
+      proposal,
+      before = records.find(({ workload }) => workload === proposal.workload)?.objects,
+      after = [],
+    } = comparison;
+    const problems = after.flatMap((id) => {
+      const file = unowned.get(id);
+      return file && !before?.includes(id)
+        ? problem(`${id} is already in this file, which no Topology owns; remove it here or from the blueprint`, {
+            file,
+          })
+        : [];
+    });
+    return problems.length > 0 ? { ...comparison, proposal: obstructed(proposal, "failed", problems) } : comparison;
+  });
+}
+
 function settle(
   comparisons: readonly Comparison[],
   records: readonly WorkloadRecord[],
@@ -160,18 +198,16 @@ function settle(
     claims.set(workload, { workload, topology, before: before ?? old?.before ?? [], after, borrowed: needs });
   }
   const { clashes, bonds, remaining } = settleClaims([...claims.values()]);
-  // A workload that failed before it was ever published may be the new name of one that is going.
-  const unborn = comparisons.find(
-    ({ proposal }) => proposal.obstacle && !proposal.desired && !proposal.published,
-  )?.proposal;
+  const unrendered = comparisons.flatMap(({ proposal }) => (proposal.desired === undefined ? proposal : []));
 
   return comparisons.map(({ proposal, after }) => {
-    const { workload, action, topology } = proposal;
+    const { workload, topology } = proposal;
     const clash = clashes.get(workload);
-    const mayBeRenamed = action === "remove" && unborn && isSameOwner(unborn.topology, topology);
-    const boundTo = [...(bonds.get(workload) ?? []), ...(mayBeRenamed ? [unborn.workload] : [])];
     const { before } = claims.get(workload) as Claim;
     const removal = after && removalOf(proposal, { before, after }, remaining, published);
+    // What a failed workload would hold is not known: it may be the new home of what is going.
+    const heirs = removal ? unrendered.filter((each) => isSameOwner(each.topology, topology)) : [];
+    const boundTo = [...(bonds.get(workload) ?? []), ...heirs.map((each) => each.workload)];
     const settled = { ...proposal, boundTo, removal };
     return clash ? obstructed(settled, "failed", [problem(clash)]) : settled;
   });
@@ -187,11 +223,15 @@ function removalOf(
   const counted = before.filter((id) => !id.startsWith(`${DEPLOYMENT}/`));
   const objects = counted.filter((id) => !remaining.has(id));
   if (action !== "remove" && objects.length === 0) return undefined;
-  const id = digest(
-    [cluster, workload, published.workloads.get(workload)?.recordBlob, action, ...objects].join("\n"),
-    16,
-  );
-  return { id, isWhole: action === "remove" || after.length === 0, objects, total: counted.length };
+  const present = published.workloads.get(workload);
+  const masking = new Masking(present?.record?.sensitiveFields);
+  return {
+    id: digest([cluster, workload, present?.recordBlob, action, ...objects].join("\n"), 16),
+    isWhole: action === "remove" || after.length === 0,
+    objects: objects.map((id) => masking.place({ id, field: "" }, true).id),
+    kinds: [...new Set(objects.map(kindOfId))],
+    total: counted.length,
+  };
 }
 
 /** While a removal rolls out, the clusters that it has reached are the ones whose health opens the next wave. */

@@ -1,5 +1,5 @@
 import { problemsOf } from "../../functions/problem.ts";
-import { differences } from "../merge/differences.ts";
+import { type Difference, differences, overlap } from "../merge/differences.ts";
 import { documentsOf } from "../merge/documents.ts";
 import { editedPaths, lastStamp, type Published, readBases, readManifests } from "../publishing/published.ts";
 import type { Stamp } from "../publishing/record.ts";
@@ -25,15 +25,16 @@ export async function holdsChange(reported: Published, stamp: Stamp): Promise<bo
   try {
     const { tree } = reported;
     const { files, previousFiles = {} } = present.record;
-    const previous = documentsOf(await readBases(tree, stamp.workload, previousFiles));
-    const changedFrom = (now: Map<string, string>) =>
-      differences(previous, documentsOf(now)).map(({ id, field }) => `${id} ${field}`);
-    const stillChanged = changedFrom(await readManifests(tree, present));
-    const overlaps = (a: string, b: string): boolean =>
-      a === b || (b.startsWith(a) && (a.endsWith(" ") || /[.[]/.test(b.charAt(a.length))));
-    const changed = changedFrom(await readBases(tree, stamp.workload, files));
-    return changed.every((field) => stillChanged.some((other) => overlaps(field, other) || overlaps(other, field)));
+    const rendered = documentsOf(await readBases(tree, stamp.workload, files));
+    const changes = differences(documentsOf(await readBases(tree, stamp.workload, previousFiles)), rendered);
+    const edits = differences(rendered, documentsOf(await readManifests(tree, present)));
+    return !changes.some((change) => edits.some((edit) => overrides(edit, change)));
   } catch (error) {
     return problemsOf(error).length === 0;
   }
+}
+
+/** An edit inside a resource that the change added leaves the change standing. */
+function overrides(edit: Difference, change: Difference): boolean {
+  return edit.id === change.id && (edit.field === "" || (change.field !== "" && overlap(edit.field, change.field)));
 }

@@ -14,12 +14,13 @@ export function rollbacksAmong(members: readonly Member[]): Proposal[] {
   const timeOf = ({ proposal: { published } }: Member): number =>
     !published || published.rollout === "rollback" ? 0 : Date.parse(published.writtenAt);
   const latestTime = members.reduce((latest, each) => Math.max(latest, timeOf(each)), 0);
-  const latest = reverting.filter((each) => timeOf(each) === latestTime && latestTime > 0);
-  const isHalfway = latest.some(({ proposal }) => proposal.published?.rollout === "partial");
-  const hasFailed = latest.some(({ proposal, health }) => proposal.published?.rollout && health?.healthy === false);
-  // One cluster dropping out of a first rollout is no revert, and a failure months later must not unlock a removal.
-  const isWithdrawn = isHalfway && !members.some(({ proposal }) => proposal.desired !== "");
-  return isHalfway || hasFailed
-    ? reverting.flatMap(({ proposal }) => (proposal.desired !== "" || isWithdrawn ? proposal : []))
-    : [];
+  const isPartial = ({ proposal }: Member): boolean => proposal.published?.rollout === "partial";
+  // Only a first rollout that never ended may be withdrawn: a site that joins later must not unlock a removal.
+  if (members.every(({ proposal }) => proposal.desired === ""))
+    return members.every((each) => each.isCurrent || isPartial(each)) ? reverting.map(({ proposal }) => proposal) : [];
+  const hasFailed = ({ proposal, health }: Member): boolean =>
+    proposal.published?.rollout !== undefined && health?.healthy === false;
+  const staying = reverting.filter(({ proposal }) => proposal.desired !== "");
+  const isUnfinished = staying.some((each) => timeOf(each) === latestTime && (isPartial(each) || hasFailed(each)));
+  return isUnfinished && latestTime > 0 ? staying.map(({ proposal }) => proposal) : [];
 }

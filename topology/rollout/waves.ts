@@ -46,6 +46,7 @@ export interface Advancing {
   readonly now: number;
   readonly approvedWaves: ReadonlySet<string>;
   readonly skipWaves: boolean;
+  readonly mayLackFirstWave?: boolean | undefined;
   readonly rollbacks: ReadonlySet<Proposal>;
   /** Whether nothing but its wave stands in a proposal's way. */
   readonly goes: (proposal: Proposal) => boolean;
@@ -75,7 +76,8 @@ export function advance(
     const active = all.filter(({ isFrozen }) => !isFrozen);
     if (active.length === 0) {
       const state = all.length === 0 ? "has none of the workload's clusters" : "is wholly frozen";
-      if (index === 0)
+      const isNeeded = index === 0 && !advancing.mayLackFirstWave;
+      if (isNeeded)
         gate = block(
           "held",
           `the first wave, ${wave.name}, ${state}, so nothing could try the change; give it a cluster`,
@@ -84,7 +86,7 @@ export function advance(
       else if (isUnderWay && index < waves.length - 1)
         notices.push(problem(`wave ${wave.name} ${state}, and is passed over`, wave.origin));
       return index < waves.length - 1 || all.length > 0
-        ? [{ name: wave.name, ...counts, state: index === 0 ? "halted" : "skipped" }]
+        ? [{ name: wave.name, ...counts, state: isNeeded ? "halted" : "skipped" }]
         : [];
     }
     const standing = standingOf(wave, active, advancing);

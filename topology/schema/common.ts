@@ -46,7 +46,11 @@ export const timestamp = text(
       /^[0-9]{4}-[0-9]{2}-[0-9]{2}(T[0-9:.]+(Z|[-+][0-9]{2}:[0-9]{2}))?$/,
       "write a date, or a time with its zone, such as 2027-03-01T06:00:00Z",
     )
-    .refine((written) => !Number.isNaN(Date.parse(written)), "there is no such time"),
+    // Date.parse takes 30 February for a day in March.
+    .refine(
+      (written) => !Number.isNaN(Date.parse(written)) && z.iso.date().safeParse(written.slice(0, 10)).success,
+      "there is no such time",
+    ),
 );
 
 export const secretRefSchema = z.strictObject({

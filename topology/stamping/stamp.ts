@@ -1,4 +1,4 @@
-import { newResource, type Resource } from "../../functions/krm/resource.ts";
+import { newResource, type Resource, unlisted } from "../../functions/krm/resource.ts";
 import { buildDeployment } from "../../functions/margo/deployment.ts";
 import type { Note } from "../../functions/pipeline/call.ts";
 import type { Rendering } from "../../functions/pipeline/render.ts";
@@ -54,7 +54,7 @@ export async function stamp(
     const { winners } = resolveInputs(chains, scope, workload.origin, sensitive);
     const context = { name: workload.name, ...settings.packageContext(scope) };
     resources = withLocalConfig(
-      [...resources, ...blueprint.templates.flatMap((each) => each.evaluate(scope))],
+      unlisted([...resources, ...blueprint.templates.flatMap((each) => each.evaluate(scope))], blueprint.root),
       scope,
       context,
     );
@@ -66,7 +66,7 @@ export async function stamp(
       after: settings.after(scope),
       trace: tracer?.step,
     });
-    resources = rendered.resources;
+    resources = unlisted(rendered.resources, blueprint.root);
     requireReady(resources, injected.met, blueprint.root);
     const warnings = masked([...injected.notes, ...rendered.notes].filter(({ severity }: Note) => severity !== "info"));
     return {
