@@ -91,15 +91,20 @@ function* tokens(source: string, file: string, lines: LineCounter): Generator<CS
   yield* parser.end();
 }
 
+/** The usual causes of a syntax error, by what is on its line. */
+const HINTS = [
+  [/[:-] +\{\{/, "put quotes around a value that starts with {{"],
+  [/^```/, "remove the Markdown fence"],
+  [/\u00a0/, "this line has a no-break space, as text copied from a page does; make it a plain one"],
+] as const;
+
 function syntaxFault(error: YAMLError, source: string, file: string, lines: LineCounter): Error {
   const { line } = lines.linePos(Math.min(error.pos[0], source.length - 1));
   const text = source.slice(lines.lineStarts[line - 1], lines.lineStarts[line]);
-  const hint = /[:-] +\{\{/.test(text)
-    ? "; put quotes around a value that starts with {{"
-    : error.code === "BLOCK_AS_IMPLICIT_KEY"
-      ? '; check the indentation, and put quotes around a value that holds ": "'
-      : "";
+  const indentation =
+    error.code === "BLOCK_AS_IMPLICIT_KEY" && 'check the indentation, and put quotes around a value that holds ": "';
+  const hint = HINTS.find(([pattern]) => pattern.test(text))?.[1] ?? indentation;
   // The library ends some messages with the offending text, which may be a secret.
   const cause = error.message.replace(/: .*/s, "");
-  return fault(`invalid YAML: ${cause}${hint}`, { file, line });
+  return fault(`invalid YAML: ${cause}${hint ? `; ${hint}` : ""}`, { file, line });
 }

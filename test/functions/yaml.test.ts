@@ -214,3 +214,10 @@ describe("parsing", () => {
     expect(() => documents(text)).toThrow(message);
   });
 });
+
+it.each([
+  ["```yaml\na: 1\n```\n", /:1: .*remove the Markdown fence/],
+  ["a:\u00a01\nb: 2\n", /:1: .*no-break space/],
+])("names the cause in pasted text %#", (text, message) => {
+  expect(() => [...parseDocuments(text, "a.yaml")]).toThrow(message);
+});

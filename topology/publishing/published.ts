@@ -105,12 +105,13 @@ export async function unownedObjects(
   coming: readonly string[],
 ): Promise<Map<string, string>> {
   const objects = new Map<string, string>();
-  for (const path of tree.files.keys()) {
-    if (!path.startsWith(KUBERNETES) || !isManifest(path)) continue;
+  for (const [path, blob] of tree.files) {
+    if (!blob || !path.startsWith(KUBERNETES) || !isManifest(path)) continue;
     const folder = path.split("/")[1] ?? "";
     if (workloads.get(folder)?.recordBlob || coming.includes(folder)) continue;
+    const bytes = await tree.read(blob);
     try {
-      for (const { id } of documentsOf([[path, await readFile(tree, path)]])) objects.set(id, path);
+      for (const { id } of documentsOf([[path, decodeText(bytes, path)]])) objects.set(id, path);
     } catch (error) {
       // What else people keep there is their own affair.
       if (!(error instanceof Fault)) throw error;
