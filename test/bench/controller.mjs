@@ -14,7 +14,9 @@ import { BLUEPRINTS, clusterDocument, clusters, inventory, topology, workload } 
 import { bareRepositories } from "./publish.mjs";
 
 const COUNT = 2000;
+const SINGLE_CHANGES = 11;
 const CHANGES = 1000;
+const BURST = 25;
 
 export default async function controller() {
   const source = folder(BLUEPRINTS.functions);
@@ -35,7 +37,7 @@ export default async function controller() {
   try {
     await api.kubectl(["apply", "--filename", "-"], topovar(["manifests"]).stdout);
     await api.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
-    const small = await run(api, "small", clusters(20), intent, 40);
+    const small = await run(api, "small", clusters(20), intent, 0);
     const large = await run(api, "large", sites, intent, CHANGES);
     const row = table("The controller", "Measured", "Against");
     row(
@@ -56,7 +58,7 @@ export default async function controller() {
   }
 }
 
-/** Lets a controller publish a namespace from nothing, and then changes one cluster's label at a time. */
+/** Lets a controller publish a namespace from nothing, and then changes clusters' labels, singly and in bursts. */
 async function run(api, namespace, sites, intent, changes) {
   const call = clientOf(api, namespace);
   const prefix = bareRepositories(sites);
@@ -102,11 +104,19 @@ async function run(api, namespace, sites, intent, changes) {
     const [latencies, resident] = [[], []];
     const relabel = (at) =>
       call("PATCH", `clusters/${sites[at % sites.length].name}`, { metadata: { labels: { region: `zone-${at}` } } });
-    for (let at = 0; at < changes; at++) {
+    let pushes = 0;
+    log.on("pushed", () => pushes++);
+    for (let at = 0; at < SINGLE_CHANGES; at++) {
       latencies.push(await secondsOf(() => Promise.all([once(log, "pushed"), relabel(at)])));
-      if (at % 250 === 249) resident.push(memory("VmRSS"));
+      await sleep(300);
     }
-    const latency = latencies.sort((a, b) => a - b)[changes >> 1];
+    for (let done = 0; done < changes; done += BURST) {
+      const from = pushes;
+      await Promise.all(Array.from({ length: BURST }, (_, at) => relabel(from + at)));
+      while (pushes < from + BURST) await once(log, "pushed");
+      if ((done + BURST) % 250 === 0) resident.push(memory("VmRSS"));
+    }
+    const latency = latencies.sort((a, b) => a - b)[SINGLE_CHANGES >> 1];
     return { seconds: converged, slowestProbe: Math.max(...probes), latency, resident, peak: memory("VmHWM") };
   } finally {
     await stop(child);
