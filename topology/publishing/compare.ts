@@ -1,19 +1,19 @@
 import { blobId } from "../../functions/digest.ts";
 import type { Files } from "../../functions/krm/files.ts";
+import { objectId } from "../../functions/krm/resource.ts";
 import { asPublished, deploymentId } from "../../functions/margo/formats.ts";
 import { type Problem, problem, problemsOf } from "../../functions/problem.ts";
-import type { Collection } from "../../functions/yaml/tree.ts";
 import { isSameOwner } from "../fleet.ts";
 import { differences } from "../merge/differences.ts";
 import { DEPLOYMENT, documentsOf, type Placed } from "../merge/documents.ts";
 import { type Conflict, mergeFiles } from "../merge/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
-import { filesOf } from "../stamping/output.ts";
+import { filesOf, MARGO, resourcesOf } from "../stamping/output.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import { deploymentObjects, namespaceDigests, objectsOf } from "./claims.ts";
 import { editsFor } from "./edits.ts";
 import { changedImmutables, immutableValues } from "./immutable.ts";
-import { documentsIn, Masking, sensitiveFieldsOf } from "./masking.ts";
+import { Masking, sensitiveFieldsOf } from "./masking.ts";
 import { type Draft, type FieldChange, obstructed, type Proposal } from "./proposal.ts";
 import {
   editedPaths,
@@ -135,6 +135,8 @@ export async function compare(wish: Wish, published: Published, comparing: Compa
           ...immutableValues(variant, record),
           sensitiveFields: unlessEmpty(sensitiveFields),
         };
+  const target = { workload, next, files, final: result.files, draft };
+  const edits = isSame ? new Map() : editsFor(target, present, comparing.keep);
   proposal = {
     ...proposal,
     warnings: [
@@ -145,13 +147,13 @@ export async function compare(wish: Wish, published: Published, comparing: Compa
       ),
       ...(result.uncommented ?? []).map((file) => problem("a comment goes with the field that it was on", { file })),
     ],
-    edits: isSame
-      ? new Map()
-      : editsFor({ workload, next, files, final: result.files, draft }, present, comparing.keep),
+    edits,
     record: draft,
     source: variant?.recipe.blueprint.source,
     changes:
-      comparing.listChanges && !isSame ? await listChanges(wish, result, present, published.tree, masking) : undefined,
+      comparing.listChanges && !isSame
+        ? listChanges(await readManifests(published.tree, present, edits), documentsAfter(wish, result, edits), masking)
+        : undefined,
   };
   return { proposal, before: result.before, after: isSame ? undefined : result.after };
 }
@@ -208,21 +210,23 @@ function occupiedPaths(files: Readonly<Record<string, string>>, present: Publish
   });
 }
 
-async function listChanges(
-  { variant }: Wish,
-  result: Result,
-  present: PublishedWorkload,
-  tree: Tree,
-  masking: Masking,
-): Promise<FieldChange[]> {
-  const isObject = ({ id, path }: Placed): boolean => id !== path;
-  const before = documentsOf(await readManifests(tree, present)).filter(isObject);
-  const kept = new Set(result.after);
-  const rendered = variant ? documentsIn(variant).filter(({ id }) => kept.has(id) || id === DEPLOYMENT) : [];
-  const after =
-    result.documents?.filter(isObject) ??
-    rendered.map(({ id, node }) => ({ id, node: id === DEPLOYMENT ? asPublished(node as Collection) : node }));
-  return differences(before, after).map((each) => masking.change(each));
+type InFile = Pick<Placed, "id" | "node" | "path">;
+
+/** What the files that change would hold. A render's documents are at hand, and need no parse. */
+function documentsAfter(
+  { variant, borrowed }: Wish,
+  { documents }: Result,
+  edits: ReadonlyMap<string, unknown>,
+): InFile[] {
+  const rendered = (variant && !documents ? resourcesOf(variant, borrowed) : []).map(({ node, path }) =>
+    path.startsWith(MARGO) ? { id: DEPLOYMENT, node: asPublished(node), path } : { id: objectId(node), node, path },
+  );
+  return (documents ?? rendered).filter(({ path }) => edits.has(path));
+}
+
+function listChanges(before: Files, after: readonly InFile[], masking: Masking): FieldChange[] {
+  const isObject = ({ id, path }: InFile): boolean => id !== path;
+  return differences(documentsOf(before).filter(isObject), after.filter(isObject)).map((each) => masking.change(each));
 }
 
 function describeConflict(conflict: Conflict, masking: Masking, { variant, onConflict }: Wish): Problem {

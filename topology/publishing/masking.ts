@@ -9,7 +9,7 @@ import type { FieldChange } from "./proposal.ts";
 
 type Place = Pick<Difference, "id" | "field">;
 
-export function documentsIn({ objects, deployment }: Variant): Identified[] {
+function documentsIn({ objects, deployment }: Variant): Identified[] {
   const documents = Array.from(objects, ([id, { node }]) => ({ id, node }));
   return deployment ? [...documents, { id: DEPLOYMENT, node: deployment.node }] : documents;
 }

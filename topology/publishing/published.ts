@@ -94,8 +94,12 @@ export function editedPaths({ record, files }: PublishedWorkload): string[] {
     .concat(deleted);
 }
 
-export async function readManifests(tree: Tree, { files }: PublishedWorkload): Promise<Map<string, string>> {
-  const paths = [...files.keys()].filter(isManifest);
+export async function readManifests(
+  tree: Tree,
+  { files }: PublishedWorkload,
+  among: { has: (path: string) => boolean } = files,
+): Promise<Map<string, string>> {
+  const paths = [...files.keys()].filter((path) => isManifest(path) && among.has(path));
   return new Map(await Promise.all(paths.map(async (path) => [path, await readFile(tree, path)] as const)));
 }
 
