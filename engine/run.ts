@@ -12,6 +12,7 @@ import { clusterEdits, commitMessage, type Going } from "../topology/publishing/
 import { keepTogether, type Verdict } from "../topology/publishing/decide.ts";
 import { isPending, type Proposal } from "../topology/publishing/proposal.ts";
 import { readPublished, type Tree } from "../topology/publishing/published.ts";
+import { holdReverted, revertedBy } from "../topology/publishing/reverts.ts";
 import { type ClusterSummary, failedProposal, type Surveying, surveyCluster } from "../topology/publishing/survey.ts";
 import { stampAll } from "../topology/stamping/cluster.ts";
 import type { Selected } from "./session.ts";
@@ -73,7 +74,7 @@ export class Run {
         const tip = knownTip && !mustFetch ? knownTip : await readTip();
         const snapshot = new Snapshot(git.objects, tip);
         const clusters = await Promise.all(
-          unit.clusters.map((cluster) => stamping(() => this.#surveyCluster(cluster, snapshot))),
+          unit.clusters.map((cluster) => stamping(() => this.#surveyCluster(unit, cluster, snapshot))),
         );
         return { unit, tip, clusters, problems: [] };
       });
@@ -133,12 +134,17 @@ export class Run {
     return git.fetch(remote, `refs/heads/${branch}`);
   }
 
-  async #surveyCluster(cluster: Cluster, snapshot: Snapshot): Promise<ClusterSummary> {
+  async #surveyCluster(unit: Unit, cluster: Cluster, snapshot: Snapshot): Promise<ClusterSummary> {
     const { git, selected, surveying } = this.#setup;
     try {
       const published = await readPublished(await snapshot.tree(prefixOf(cluster)));
       const stamped = await stampAll(cluster, selected.assignedTo(cluster), selected.fleet.findObject);
-      const summary = await surveyCluster(cluster.name, stamped, published, surveying);
+      let summary = await surveyCluster(cluster.name, stamped, published, surveying);
+      const isChanging = summary.proposals.some(({ action }) => action !== "none");
+      for (const commit of isChanging ? revertedBy(await snapshot.message()) : []) {
+        const undone = await this.treeAt(unit, cluster, commit);
+        if (undone) summary = holdReverted(summary, commit, await readPublished(undone), surveying);
+      }
       await git.writer.catchUp();
       return summary;
     } catch (error) {
@@ -157,7 +163,15 @@ export class Run {
         const edits = clusterEdits(summary, byCluster.get(summary.cluster) ?? [], surveying.writer, now);
         return Array.from(edits, ([path, content]) => [prefix + path, content] as const);
       });
-      return { parent: tip, contents, message: commitMessage(going.map(({ proposal }) => proposal)) };
+      const reverted = clusters.flatMap(({ proposals }) => proposals.flatMap((each) => each.reverted ?? []));
+      return {
+        parent: tip,
+        contents,
+        message: commitMessage(
+          going.map(({ proposal }) => proposal),
+          reverted,
+        ),
+      };
     });
   }
 

@@ -1,4 +1,4 @@
-import { memoize } from "../functions/collections.ts";
+import { memoize, once } from "../functions/collections.ts";
 import { fault } from "../functions/problem.ts";
 import { FOLDERS, type Tree } from "../topology/publishing/published.ts";
 import type { ObjectReader, TreeEntry } from "./object-reader.ts";
@@ -26,6 +26,11 @@ export class Snapshot {
     await Promise.all(FOLDERS.flatMap((name) => top.get(name) ?? []).map((each) => visit(each, "")));
     return { files, read: (blob) => this.#objects.read(blob) };
   }
+
+  readonly message = once(async (): Promise<string> => {
+    const text = this.commit ? (await this.#objects.read(this.commit)).toString() : "";
+    return text.slice(text.indexOf("\n\n") + 2);
+  });
 
   async #readFolder(prefix: string): Promise<ReadonlyMap<string, TreeEntry>> {
     const [, parent, name] = /^(.*?)([^/]+)\/$/.exec(prefix) ?? [];

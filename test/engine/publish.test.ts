@@ -190,6 +190,29 @@ describe("hand edits", () => {
     });
   });
 
+  it("include a git revert, which holds that change through later commits until the source moves on", async () => {
+    const fleet = trial(["a", "b"], blueprint({ "c.yaml": configMap("c") }, { at: "other" }));
+    await fleet.publish();
+    fleet.want({ inputs: { image: "web:bad" } });
+    await fleet.publish();
+    for (const name of ["a", "b"]) {
+      const work = folder();
+      git(work, "clone", "--quiet", fleet.repo(name), ".");
+      git(work, "revert", "--no-edit", "HEAD");
+      git(work, "push", "--quiet");
+    }
+    fleet.set({ "more.yaml": topology(workload({ name: "other", blueprint: { path: "other" } }), {}, "more") });
+    expect((await fleet.publish()).states).toMatchObject({ "a/app": "held", "a/other": "added" });
+    expect(await fleet.publish({ cache: folder() })).toMatchObject({
+      exitCode: 3,
+      commits: 0,
+      messages: expect.stringMatching(/a person reverted this change/),
+    });
+    expect((await fleet.publish({ cluster: ["b"], onConflict: "take-new" })).states["b/app"]).toBe("changed");
+    fleet.want({ inputs: { image: "web:fixed" } });
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 2 });
+  });
+
   it("hold the removal of their variant", async () => {
     const fleet = trial(["a"]);
     await fleet.publish();

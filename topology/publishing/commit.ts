@@ -14,6 +14,7 @@ import {
   type Stamp,
   type Writer,
 } from "./record.ts";
+import { REVERTED_TRAILER } from "./reverts.ts";
 import type { ClusterSummary } from "./survey.ts";
 
 /** Every sync agent takes a missing folder for an error, and then prunes nothing. */
@@ -67,7 +68,7 @@ export function clusterEdits(
 
 const VERBS = { add: "add", change: "update", remove: "remove", none: "keep" } as const;
 
-export function commitMessage(proposals: readonly Proposal[]): string {
+export function commitMessage(proposals: readonly Proposal[], reverted: readonly string[]): string {
   const distinct = (texts: readonly string[]): string[] => [...new Set(texts)].sort(compareText);
   const steps = (["add", "change", "remove"] as const).flatMap((action) => {
     const names = distinct(proposals.flatMap((each) => (each.action === action ? each.workload : [])));
@@ -80,6 +81,7 @@ export function commitMessage(proposals: readonly Proposal[]): string {
     ...distinct(
       proposals.flatMap(({ workload, source }) => (source ? `Topovar-Blueprint: ${workload} ${source}` : [])),
     ),
+    ...distinct(reverted.map((commit) => `${REVERTED_TRAILER} ${commit}`)),
   ];
   return `${subject.charAt(0).toUpperCase()}${subject.slice(1)}\n\n${trailers.map(asCommentText).join("\n")}\n`;
 }

@@ -54,6 +54,8 @@ export interface Proposal {
   readonly removal?: Removal | undefined;
   /** Workloads that must be in the same commit, since objects move between them. */
   readonly boundTo?: readonly string[] | undefined;
+  /** The commit that had made this change, and that a person reverted. */
+  readonly reverted?: string | undefined;
   readonly changes?: readonly FieldChange[] | undefined;
 }
 
