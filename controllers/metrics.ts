@@ -1,7 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import type { Report } from "../engine/report.ts";
-
-const WAVE_STATES = ["waiting", "published", "healthy", "failed", "unknown", "frozen"] as const;
+import { type Report, WAVE_COUNTS } from "../engine/report.ts";
 
 export interface Readings {
   readonly isLeader: () => boolean;
@@ -48,7 +46,7 @@ export function createMetrics({ isLeader, reports }: Readings): Metrics {
     (each) => {
       for (const { topology, workload, waves } of [...reports()].flatMap(({ rollouts }) => rollouts)) {
         for (const wave of waves)
-          for (const state of WAVE_STATES) each.set({ topology, workload, wave: wave.name, state }, wave[state]);
+          for (const state of WAVE_COUNTS) each.set({ topology, workload, wave: wave.name, state }, wave[state]);
       }
     },
   );

@@ -1,6 +1,6 @@
 import type { ReportedProblem, State, VariantReport } from "../engine/report.ts";
 import { describeProblem, type Problem } from "../functions/problem.ts";
-import { count, listSome } from "../functions/wording.ts";
+import { count, listSome, shorten } from "../functions/wording.ts";
 import { APPROVE_REMOVALS, keyOf, type Stored } from "./kinds.ts";
 import type { Standing } from "./standing.ts";
 import type { ClusterStatus, Condition, TopologyStatus } from "./status-schema.ts";
@@ -177,5 +177,5 @@ export function clusterStatus(variants: readonly VariantReport[]): { summary: Su
 }
 
 function cut(text: string): string {
-  return text.length > LONGEST_MESSAGE ? `${text.slice(0, LONGEST_MESSAGE)}…` : text;
+  return shorten(text, LONGEST_MESSAGE);
 }

@@ -19,6 +19,7 @@ import { listSome, suggest } from "../functions/wording.ts";
 import { setIn } from "../functions/yaml/edit.ts";
 import { type Collection, entriesOf, get, textAt } from "../functions/yaml/tree.ts";
 import { toValue } from "../functions/yaml/value.ts";
+import { assignmentOf } from "../topology/assign.ts";
 import { FleetBuilder } from "../topology/fleet.ts";
 import { resourcesOf } from "../topology/stamping/output.ts";
 import { renderSelected, selectValid } from "./render.ts";
@@ -117,7 +118,7 @@ function topology(config: Config): Step {
       const covered = new Set(selected.clusters.map(({ name }) => name));
       const isEarlierOutput = ({ path }: Resource): boolean => {
         const [, cluster = "", workload = ""] = /^([^/]+)\/(?:kubernetes|margo)\/([^/.]+)/.exec(path) ?? [];
-        const wanted = selected.assignments.byCluster.get(cluster)?.find((each) => each.workload.name === workload);
+        const wanted = assignmentOf(selected.assignments, cluster, workload);
         return (
           covered.has(cluster) &&
           selected.hasWorkload(workload) &&

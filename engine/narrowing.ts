@@ -3,6 +3,7 @@ import { fault } from "../functions/problem.ts";
 import { suggest } from "../functions/wording.ts";
 import { own } from "../functions/yaml/value.ts";
 import { type Cluster, type Fleet, isSameOwner, ownerOf, type Topology } from "../topology/fleet.ts";
+import { branchOf } from "./units.ts";
 
 /** Limits a run to part of the fleet. Whatever is given must hold. */
 export interface NarrowingOptions {
@@ -64,7 +65,7 @@ export function narrow(
   };
 }
 
-function requireAll(kind: string, names: readonly string[] | undefined, known: readonly string[]): void {
+export function requireAll(kind: string, names: readonly string[] | undefined, known: readonly string[]): void {
   const all = new Set(names && known);
   const unknown = names?.find((name) => !all.has(name));
   if (unknown !== undefined) throw fault(`the fleet has no ${kind} "${unknown}"; ${suggest(unknown, all)}`);
@@ -74,8 +75,9 @@ function shardOf(clusters: readonly Cluster[], shard: string): readonly Cluster[
   const [part = 0, parts = 0] = /^(\d+)\/(\d+)$/.exec(shard)?.slice(1).map(Number) ?? [];
   if (part < 1 || part > parts) throw fault(`--shard takes I/N with I from 1 to N, such as 2/4, but is "${shard}"`);
   const places = new Map<string, number>();
-  return clusters.filter(({ name, spec: { repository } }) => {
-    const key = repository ? `${repository.url} ${repository.branch ?? "main"}` : name;
+  return clusters.filter((cluster) => {
+    const { repository } = cluster.spec;
+    const key = repository ? `${repository.url} ${branchOf(cluster)}` : cluster.name;
     if (!places.has(key)) places.set(key, places.size);
     return (places.get(key) as number) % parts === part - 1;
   });

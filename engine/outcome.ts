@@ -1,6 +1,6 @@
 import { groupBy } from "../functions/collections.ts";
 import type { Decision, Verdict } from "../topology/publishing/decide.ts";
-import type { Proposal } from "../topology/publishing/proposal.ts";
+import { isCurrent, type Proposal } from "../topology/publishing/proposal.ts";
 import type { Health } from "../topology/rollout/health.ts";
 import { countsOf } from "../topology/rollout/waves.ts";
 import { groupChanges, type Planned } from "./change-groups.ts";
@@ -144,7 +144,7 @@ function withoutWaves({ decision, healthOf, isFrozen, isInScope }: Outcome): Rep
       group.map((each) => ({
         health: healthOf(each),
         isFrozen: isFrozen(each.cluster),
-        isCurrent: each.published !== undefined && each.published.digest === each.desired,
+        isCurrent: isCurrent(each),
       })),
     );
     return {

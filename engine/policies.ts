@@ -1,5 +1,6 @@
 import { problem } from "../functions/problem.ts";
 import type { GitClient } from "../repositories/client.ts";
+import { assignmentOf } from "../topology/assign.ts";
 import { ownerOf, owns } from "../topology/fleet.ts";
 import { type Deciding, firstVerdict, type Verdict } from "../topology/publishing/decide.ts";
 import type { Proposal } from "../topology/publishing/proposal.ts";
@@ -9,8 +10,7 @@ import type { Selected } from "./session.ts";
 /** What a Topology published and the fleet no longer wants there. What failed to render is still wanted. */
 export function unwanted({ topologies, assignments, hasWorkload }: Selected): Surveying["removerOf"] {
   return (cluster, { workload, owner }) => {
-    if (!hasWorkload(workload) || assignments.byCluster.get(cluster)?.some((each) => each.workload.name === workload))
-      return undefined;
+    if (!hasWorkload(workload) || assignmentOf(assignments, cluster, workload)) return undefined;
     const topology = topologies.find((each) => owns(each, owner));
     return topology && ownerOf(topology);
   };

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { Fault, fault, problem } from "../functions/problem.ts";
 import { commitTime, ensureBareRepository } from "../repositories/local.ts";
+import { assignmentOf } from "../topology/assign.ts";
 import { type Fleet, isSameOwner, ownerOf, owns } from "../topology/fleet.ts";
 import { type Deciding, decide, freezeOf } from "../topology/publishing/decide.ts";
 import { splitApprovals } from "../topology/publishing/guard.ts";
@@ -15,7 +16,7 @@ import { healthSource, localContexts } from "./health/sources.ts";
 import { narrow } from "./narrowing.ts";
 import { heldRemovalsOf, reportOutcome } from "./outcome.ts";
 import { hasUnseenWorkloads, keepIn, unwanted, verdictOnNew } from "./policies.ts";
-import { countStates, EXIT, type HeldRemovals, type Report, type ReportBuilder } from "./report.ts";
+import { countStates, EXIT, type HeldRemovals, isDone, type Report, type ReportBuilder } from "./report.ts";
 import { type Applied, Run, type RunSetup } from "./run.ts";
 import {
   type FleetOptions,
@@ -99,8 +100,8 @@ function continued(earlier: Report, later: Report): Report {
   const keyOf = ({ cluster, workload }: Report["variants"][number]): string => `${cluster}/${workload}`;
   const variants = new Map(later.variants.map((each) => [keyOf(each), each]));
   for (const each of earlier.variants) {
-    const isDone = each.state === "added" || each.state === "changed" || each.state === "removed";
-    if (isDone && (variants.get(keyOf(each))?.state ?? "unchanged") === "unchanged") variants.set(keyOf(each), each);
+    if (isDone(each) && (variants.get(keyOf(each))?.state ?? "unchanged") === "unchanged")
+      variants.set(keyOf(each), each);
   }
   return {
     ...later,
@@ -239,8 +240,7 @@ function noteRetirement(builder: ReportBuilder, { assignments }: Selected, propo
   let isAny = false;
   for (const { cluster, workload, topology, action } of proposals) {
     isAny ||= action === "remove";
-    if (action !== "remove" || !assignments.byCluster.get(cluster)?.some((each) => each.workload.name === workload))
-      continue;
+    if (action !== "remove" || !assignmentOf(assignments, cluster, workload)) continue;
     builder.note("warning", [problem("the fleet still asks for this, so the next publish adds it again")], {
       cluster,
       workload,

@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import type { Files } from "../functions/krm/files.ts";
 import { Fault, problem } from "../functions/problem.ts";
+import { assignmentOf } from "../topology/assign.ts";
 import { type Cluster, isSameOwner, ownerOf } from "../topology/fleet.ts";
 import { stampAll, standalone } from "../topology/stamping/cluster.ts";
 import { filesOf } from "../topology/stamping/output.ts";
@@ -102,5 +103,5 @@ function staleIn(
     (coversAll || covered.has(cluster)) &&
     hasWorkload(workload) &&
     (options.topology?.some((name) => isSameOwner(name, topology)) ?? true) &&
-    !assignments.byCluster.get(cluster)?.some((each) => each.workload.name === workload);
+    !assignmentOf(assignments, cluster, workload);
 }

@@ -21,6 +21,8 @@ export const STATES = [
 /** In a plan or a status, `added`, `changed` and `removed` are what a publish would do. */
 export type State = (typeof STATES)[number];
 
+export const WAVE_COUNTS = ["waiting", "published", "healthy", "failed", "unknown", "frozen"] as const;
+
 export type Command = "render" | "check" | "plan" | "publish" | "retire" | "status";
 
 export interface VariantReport {
@@ -144,4 +146,9 @@ export function countStates(variants: Iterable<VariantReport>): Record<State, nu
   const counts = Object.fromEntries(STATES.map((state) => [state, 0])) as Record<State, number>;
   for (const { state } of variants) counts[state]++;
   return counts;
+}
+
+/** Whether its change was made, or in a plan would be. */
+export function isDone({ state }: VariantReport): boolean {
+  return state === "added" || state === "changed" || state === "removed";
 }

@@ -1,7 +1,7 @@
 import { describeType, typeName } from "./decode.ts";
 import { fault, fieldName } from "./problem.ts";
 import { compileRegex } from "./regex.ts";
-import { listSome, suggest } from "./wording.ts";
+import { listSome, shorten, suggest } from "./wording.ts";
 import type { Path } from "./yaml/tree.ts";
 import {
   canonicalJson,
@@ -151,7 +151,5 @@ function outside(
 
 function show(value: Value): string {
   if (isList(value) || isFields(value)) return describeType(value);
-  return typeof value === "string"
-    ? JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value)
-    : String(value);
+  return typeof value === "string" ? JSON.stringify(shorten(value, 80)) : String(value);
 }

@@ -27,3 +27,7 @@ export function listSome(names: readonly string[], most = MOST_LISTED): string {
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${String(amount).replace(/\B(?=(\d{3})+$)/g, ",")} ${amount === 1 ? noun : plural}`;
 }
+
+export function shorten(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most)}…` : text;
+}

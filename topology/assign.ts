@@ -73,6 +73,11 @@ export async function assign(
   return { byCluster, findings, shares: new Map(placements.map(({ workload, shares }) => [workload, shares])) };
 }
 
+/** Undefined if the fleet does not ask for that workload there. */
+export function assignmentOf({ byCluster }: Assignments, cluster: string, workload: string): Assignment | undefined {
+  return byCluster.get(cluster)?.find((each) => each.workload.name === workload);
+}
+
 export function namesOf({ name, topology }: { readonly name: string; readonly topology: Topology }): Names {
   return { workload: { name }, topology: { name: topology.name } };
 }

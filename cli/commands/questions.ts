@@ -1,4 +1,5 @@
 import { type InputEntry, inputEntries } from "../../engine/authoring/catalog.ts";
+import { requireAll } from "../../engine/narrowing.ts";
 import { parseRequirements } from "../../functions/krm/label-selector.ts";
 import { misfit } from "../../functions/margo/device.ts";
 import { fault, originOf } from "../../functions/problem.ts";
@@ -34,9 +35,11 @@ export async function chooseClusters(
   prompter: Prompter | undefined,
 ): Promise<Chosen> {
   const choose = ({ all: everything, selector: labels, cluster: names }: ClusterFlags): Chosen => {
-    const known = all.map(({ name }) => name);
-    const unknown = names?.find((name) => !known.includes(name));
-    if (unknown !== undefined) throw fault(`the fleet has no Cluster "${unknown}"; ${suggest(unknown, known)}`);
+    requireAll(
+      "Cluster",
+      names,
+      all.map(({ name }) => name),
+    );
     const selector: Selector = everything
       ? { all: true }
       : { ...(labels !== undefined && labelTerms(labels)), ...(names && { names: [...names] }) };

@@ -1,5 +1,5 @@
 import type { ChangeGroup } from "../../engine/report.ts";
-import { count, listSome } from "../../functions/wording.ts";
+import { count, listSome, shorten } from "../../functions/wording.ts";
 import type { FieldChange } from "../../topology/publishing/proposal.ts";
 
 const VERBS = { add: "add", change: "change", remove: "remove", none: "keep" } as const;
@@ -27,7 +27,7 @@ export function diffLines({ changes }: ChangeGroup, most: number): DiffLine[] {
 
 export function linesOf({ resource, field, before, after }: FieldChange): DiffLine[] {
   const sign = before === undefined ? "+" : after === undefined ? "-" : "~";
-  const cut = (text = ""): string => (text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text);
+  const cut = (text = ""): string => shorten(text, LONGEST_VALUE);
   if (field === "") return [{ sign, text: resource }];
   if (!`${before}${after}`.includes("\n")) {
     return [

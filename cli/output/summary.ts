@@ -1,4 +1,4 @@
-import type { Report } from "../../engine/report.ts";
+import { type Report, WAVE_COUNTS } from "../../engine/report.ts";
 import { count } from "../../functions/wording.ts";
 
 /** The result in one sentence. */
@@ -33,8 +33,6 @@ export function summaryOf({ command, counts, variants, commits, exitCode }: Repo
   return `${pushed}: ${tally({ added: "added", changed: "changed", removed: "removed", ...rest }) || "no variants"}.`;
 }
 
-export const WAVE_COLUMNS = ["waiting", "published", "healthy", "failed", "unknown", "frozen"] as const;
-
 /** A row for each wave of each workload. */
 export function waveRows({ rollouts }: Report): string[][] {
   return rollouts.flatMap(({ topology, workload, waves }) =>
@@ -43,12 +41,12 @@ export function waveRows({ rollouts }: Report): string[][] {
       workload,
       wave.name,
       wave.state,
-      ...WAVE_COLUMNS.map((column) => String(wave[column])),
+      ...WAVE_COUNTS.map((column) => String(wave[column])),
     ]),
   );
 }
 
-export const WAVE_HEADINGS = ["topology", "workload", "wave", "state", ...WAVE_COLUMNS];
+export const WAVE_HEADINGS = ["topology", "workload", "wave", "state", ...WAVE_COUNTS];
 
 /** What to pass to let held things go ahead. */
 export function approvalFlags({ heldRemovals, rollouts }: Report): string[] {

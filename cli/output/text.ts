@@ -1,4 +1,4 @@
-import type { HeldRemovals, Report, VariantReport } from "../../engine/report.ts";
+import { type HeldRemovals, isDone, type Report } from "../../engine/report.ts";
 import { groupBy } from "../../functions/collections.ts";
 import { count, listSome } from "../../functions/wording.ts";
 import { type DiffLine, diffLines, groupTitle } from "./changes.ts";
@@ -51,7 +51,6 @@ function changeSections({ changes }: Report, paint: Paint): string[][] {
 }
 
 function commitLines({ command, variants }: Report, paint: Paint): string[] {
-  const isDone = ({ state }: VariantReport): boolean => state === "added" || state === "changed" || state === "removed";
   const clusters = [...groupBy(variants.filter(isDone), ({ cluster }) => cluster)];
   if (clusters.length === 0 || command === "status") return [];
   const rows = clusters.slice(0, MOST_ROWS).map(([cluster, done]) => {

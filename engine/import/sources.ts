@@ -1,5 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { ensure } from "../../functions/collections.ts";
 import { identify } from "../../functions/krm/resource.ts";
 import { readText } from "../../functions/pipeline/package-files.ts";
 import { fault, type Origin, originOf, type Problem, problem, within } from "../../functions/problem.ts";
@@ -26,9 +27,7 @@ export class Field {
     if (step === undefined) return this;
     const { value } = this;
     const inner = isList(value) ? value[Number(step)] : isFields(value) ? own(value, String(step)) : undefined;
-    const child = this.#children.get(step) ?? new Field(inner, within(this.origin, step));
-    this.#children.set(step, child);
-    return child.at(...rest);
+    return ensure(this.#children, step, () => new Field(inner, within(this.origin, step))).at(...rest);
   }
 
   /** Marks the whole value as carried over. */

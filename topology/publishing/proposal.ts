@@ -66,3 +66,8 @@ export function obstructed(proposal: Proposal, state: Obstacle["state"], problem
 export function isPending({ action, obstacle }: Proposal): boolean {
   return action !== "none" && !obstacle;
 }
+
+/** What is published there is what is wanted. */
+export function isCurrent({ published, desired }: Proposal): boolean {
+  return published !== undefined && published.digest === desired;
+}

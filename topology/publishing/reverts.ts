@@ -1,8 +1,7 @@
 import { problem } from "../../functions/problem.ts";
-import { ownerOf } from "../fleet.ts";
 import { obstructed } from "./proposal.ts";
 import { lastStamp, type Published } from "./published.ts";
-import type { ClusterSummary, Surveying } from "./survey.ts";
+import { type ClusterSummary, conflictPolicyOf, type Surveying } from "./survey.ts";
 
 /** Topovar's later commits pass the mark on, since only a branch's tip is ever read. */
 export const REVERTED_TRAILER = "Topovar-Reverted:";
@@ -22,13 +21,11 @@ export function holdReverted(
 ): ClusterSummary {
   const proposals = summary.proposals.map((proposal) => {
     const { workload, desired, topology } = proposal;
-    const policy =
-      surveying.onConflict ?? surveying.topologies.find((each) => ownerOf(each) === topology)?.spec.onConflict;
     const wasUndone =
       desired !== undefined &&
       lastStamp(undone, workload)?.digest === desired &&
       proposal.published?.digest !== desired;
-    if (!wasUndone || policy === "take-new") return proposal;
+    if (!wasUndone || conflictPolicyOf(topology, surveying) === "take-new") return proposal;
     const message = `a person reverted this change (commit ${commit.slice(0, 7)}); change the source, or pass --on-conflict take-new`;
     return { ...obstructed(proposal, "held", [problem(message)]), reverted: commit };
   });

@@ -57,13 +57,12 @@ export async function surveyCluster(
 
   const wishFor = (workload: string, topology: string) => {
     const spec = surveying.topologies.find((each) => ownerOf(each) === topology)?.spec;
-    const onConflict = surveying.onConflict ?? spec?.onConflict ?? "hold";
     return {
       cluster,
       workload,
       topology,
       borrowed: borrowed.get(workload) ?? [],
-      onConflict,
+      onConflict: conflictPolicyOf(topology, surveying),
       hasRollout: spec?.rollout !== undefined,
     };
   };
@@ -111,6 +110,10 @@ export async function surveyCluster(
     removals: published.removals,
     kubernetesFiles: [...published.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
   };
+}
+
+export function conflictPolicyOf(topology: string, { onConflict, topologies }: Surveying): ConflictPolicy {
+  return onConflict ?? topologies.find((each) => ownerOf(each) === topology)?.spec.onConflict ?? "hold";
 }
 
 export function failedProposal(

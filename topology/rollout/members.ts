@@ -1,6 +1,6 @@
 import { type Origin, type Problem, problemsOf, within } from "../../functions/problem.ts";
 import type { Cluster, Topology } from "../fleet.ts";
-import type { Proposal } from "../publishing/proposal.ts";
+import { isCurrent, type Proposal } from "../publishing/proposal.ts";
 import type { WaveSpec } from "../schema/topology.ts";
 import { Inventory } from "../selection.ts";
 import type { Health } from "./health.ts";
@@ -73,7 +73,7 @@ export function membersOf(proposals: readonly Proposal[], { waveOf }: Waves, { h
       wave,
       health,
       isFrozen: isFrozen(cluster),
-      isCurrent: published !== undefined && published.digest === desired,
+      isCurrent: isCurrent(proposal),
     };
   });
 }
