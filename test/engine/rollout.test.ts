@@ -1,3 +1,6 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { AGENT_KINDS } from "../../engine/health/agents.ts";
@@ -144,6 +147,29 @@ describe("a rollout", () => {
     expect((await fleet.publish()).states).toMatchObject({ "c2/new": "added", "x2/new": "waiting" });
     other(["typo"]);
     expect(await fleet.publish()).toMatchObject({ exitCode: 3, commits: 0 });
+  });
+
+  it("does not take a canary's removal for a withdrawal while later waves are out of sight", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    const other = (clusters) =>
+      fleet.set({
+        "more.yaml": topology(
+          workload({ name: "new", blueprint: { path: "new" }, clusters }),
+          { rollout: { waves: [wave("c")] } },
+          "more",
+        ),
+      });
+    fleet.set(blueprint({ "c.yaml": configMap("c") }, { at: "new" }));
+    other({ all: true });
+    await fleet.publish();
+    fleet.report(["c1"]);
+    expect((await fleet.publish()).states["x1/new"]).toBe("added");
+    const held = { commits: 0, states: { "c1/new": "held" } };
+    expect(await fleet.retire({ cluster: ["c1"], workload: ["new"] })).toMatchObject(held);
+    other({ names: ["typo"] });
+    expect(await fleet.publish({ cluster: ["c1"], skipWaves: true })).toMatchObject(held);
+    rmSync(join(fleet.repo("x1"), "HEAD"));
+    expect(await fleet.publish()).toMatchObject(held);
   });
 
   it("retires chosen clusters in the order of their waves, and says when one is frozen", async () => {

@@ -67,6 +67,7 @@ export function decide(summaries: readonly ClusterSummary[], deciding: Deciding)
     verdicts.set(proposal, { ...(verdicts.get(proposal) as Verdict), ...change });
   };
   const goes = (proposal: Proposal): boolean => verdicts.get(proposal)?.state === "go";
+  const unseen = deciding.isPartial ? Infinity : summaries.filter(({ problems }) => problems?.length).length;
 
   for (const [owner, proposals] of groupBy(all, ({ topology }) => topology)) {
     const topology = deciding.topologies.find((each) => ownerOf(each) === owner);
@@ -80,13 +81,16 @@ export function decide(summaries: readonly ClusterSummary[], deciding: Deciding)
           membersOf(group, waves, { ...deciding, isFrozen: (name) => freezeOf(name, deciding) !== undefined }),
         ).filter((members) => members.length > 0)
       : [];
-    const rollbacks = new Set(workloads.flatMap(rollbacksAmong));
+    // With later waves out of sight, a first rollout that has finished looks like one that has not.
+    const rollbacks = new Set(
+      workloads.flatMap(rollbacksAmong).filter(({ action }) => action !== "remove" || unseen === 0),
+    );
 
     const { reasons, digest, isApproved } = guard(
       proposals.filter((each) => each.removal && goes(each) && deciding.isInScope(each.cluster)),
       {
         policy: topology?.spec.removal,
-        unseen: deciding.isPartial ? Infinity : summaries.filter(({ problems }) => problems?.length).length,
+        unseen,
         hasUnseenWorkloads: deciding.hasUnseenWorkloads ?? (() => false),
         rollbacks,
         approvals: deciding.approvedRemovals,
