@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-
-export type Format = "text" | "json" | "markdown" | "html" | "github";
+import type { Format } from "./output/format.ts";
 
 export function repeatable(flags: string, description: string, splitsAtCommas = true): Option {
   return new Option(flags, description).argParser((value, earlier: string[] = []) => [

@@ -3,19 +3,19 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { type Logger, pino } from "pino";
-import { Api, newKubeConfig } from "../engine/kubernetes.ts";
-import { ensure } from "../functions/collections.ts";
-import { fault } from "../functions/problem.ts";
-import { defaultCacheDirectory } from "../repositories/cache.ts";
-import { GitClient, type GitOptions } from "../repositories/client.ts";
-import { interruptGit } from "../repositories/git.ts";
-import { isolatedEnvironment } from "../repositories/remote.ts";
+import { Api, newKubeConfig } from "../engine/kubernetes/api.ts";
+import { defaultCacheDirectory } from "../repositories/git/cache.ts";
+import { GitClient, type GitOptions } from "../repositories/git/client.ts";
+import { interruptGit } from "../repositories/git/git.ts";
+import { isolatedEnvironment } from "../repositories/git/remote.ts";
+import { ensure } from "../support/collections.ts";
+import { fault } from "../support/problem.ts";
+import { ApiCache } from "./api/api-cache.ts";
+import { Elector } from "./api/lease.ts";
 import { Leader } from "./leader.ts";
-import { Elector } from "./lease.ts";
 import { createMetrics } from "./metrics.ts";
 import { serve } from "./server.ts";
-import { StatusWriter } from "./status-writer.ts";
-import { World } from "./world.ts";
+import { StatusWriter } from "./status/writer.ts";
 
 /** Durations are in seconds. */
 export interface ControllerOptions extends GitOptions {
@@ -53,7 +53,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   let leader: Leader | undefined;
 
   const metrics = createMetrics({ isLeader, reports: () => leader?.reports ?? [] });
-  const server = await serve(options.listen ?? DEFAULT_ADDRESS, () => world.isSynced, metrics.registry).catch(
+  const server = await serve(options.listen ?? DEFAULT_ADDRESS, () => cache.isSynced, metrics.registry).catch(
     (error) => {
       if (options.listen) throw error;
       log.warn(
@@ -75,7 +75,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
     );
   const git = Object.assign(clientAt("clusters"), { mayPush: isLeader });
   const watched = namespace ? [...new Set([namespace, inventory ?? namespace])] : [undefined];
-  const world = new World(
+  const cache = new ApiCache(
     { api, log, signal: stopping.signal, watchSeconds: options.watchTimeout ?? 60 },
     watched,
     (change) => leader?.notice(change),
@@ -88,14 +88,14 @@ export async function runController(options: ControllerOptions, signal: AbortSig
     leader?.close();
     leader = isLeader()
       ? new Leader({
-          world,
+          cache,
           git,
           log,
           metrics,
           inventory,
           namespace,
           allowsLocal,
-          writer: new StatusWriter(api, world, log, isLeader),
+          writer: new StatusWriter(api, cache, log, isLeader),
           blueprintClientFor: (owner) => clientAt(join("blueprints", owner)),
           intervalMs: (options.interval ?? 300) * 1000,
           healthIntervalMs: (options.healthInterval ?? 15) * 1000,

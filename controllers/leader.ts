@@ -1,23 +1,23 @@
 import type { Logger } from "pino";
-import type { Report } from "../engine/report.ts";
-import { compareText, groupBy } from "../functions/collections.ts";
-import type { GitClient } from "../repositories/client.ts";
-import { Access } from "./access.ts";
-import { keyOf } from "./kinds.ts";
+import type { Report } from "../engine/report/report.ts";
+import type { GitClient } from "../repositories/git/client.ts";
+import { compareText, groupBy } from "../support/collections.ts";
+import { Debouncer, serial } from "../support/timing.ts";
+import type { ApiCache, ApiEvent, ApiResource } from "./api/api-cache.ts";
+import { keyOf } from "./api/kinds.ts";
 import type { Metrics } from "./metrics.ts";
-import { Reconciler, type Timing } from "./reconciler.ts";
-import type { Standing } from "./standing.ts";
-import { clusterStatus, invalid, PROGRESSING, topologyStatus } from "./status.ts";
-import type { StatusWriter } from "./status-writer.ts";
-import { Debouncer, serial } from "./timing.ts";
-import { isRemovingOutput, type View } from "./view.ts";
-import type { Change, Known, World } from "./world.ts";
+import { Access } from "./reconcile/access.ts";
+import { Reconciler, type Timing } from "./reconcile/reconciler.ts";
+import type { NamespaceResult } from "./reconcile/result.ts";
+import { isRemovingOutput, type NamespaceSnapshot } from "./reconcile/snapshot.ts";
+import { clusterStatus, invalid, PROGRESSING, topologyStatus } from "./status/status.ts";
+import type { StatusWriter } from "./status/writer.ts";
 
 /** Up to this many Cluster statuses are written before their Topologies say Ready; more would only delay that. */
 const FEW_CLUSTERS = 100;
 
-export interface Leading extends Timing {
-  readonly world: World;
+export interface LeaderOptions extends Timing {
+  readonly cache: ApiCache;
   readonly writer: StatusWriter;
   readonly git: GitClient;
   readonly blueprintClientFor: (namespace: string) => GitClient;
@@ -32,29 +32,29 @@ export interface Leading extends Timing {
 
 /** What runs while this replica leads: a reconciler for each namespace that has Topologies, and their status. */
 export class Leader {
-  readonly #leading: Leading;
+  readonly #options: LeaderOptions;
   readonly #reconcilers = new Map<string, Reconciler>();
-  readonly #standings = new Map<string, Standing>();
+  readonly #results = new Map<string, NamespaceResult>();
   /** For each namespace that is at work, the Topologies that are known to be publishing. */
-  readonly #progress = new Map<string, { view: View; topologies: ReadonlySet<string> }>();
+  readonly #progress = new Map<string, { snapshot: NamespaceSnapshot; topologies: ReadonlySet<string> }>();
   readonly #flushes = new Debouncer(() => this.#flush(), 200, 2000);
   #isClosed = false;
 
-  constructor(leading: Leading) {
-    this.#leading = leading;
+  constructor(options: LeaderOptions) {
+    this.#options = options;
     this.notice({ of: "connection" });
   }
 
   get reports(): Report[] {
-    return Array.from(this.#standings.values(), ({ report }) => report);
+    return Array.from(this.#results.values(), ({ report }) => report);
   }
 
-  notice(change: Change): void {
-    const { world, inventory } = this.#leading;
+  notice(change: ApiEvent): void {
+    const { cache, inventory } = this.#options;
     const isOfTopology = change.of === "resource" && change.kind === "Topology";
     if (change.of === "connection" || isOfTopology) {
       for (const namespace of change.of === "connection"
-        ? [...world.namespaces, ...this.#reconcilers.keys()]
+        ? [...cache.namespaces, ...this.#reconcilers.keys()]
         : [change.namespace])
         this.#staff(namespace);
     }
@@ -75,19 +75,19 @@ export class Leader {
   }
 
   #staff(namespace: string): void {
-    const { world, allowsLocal, blueprintClientFor, log, metrics } = this.#leading;
+    const { cache, allowsLocal, blueprintClientFor, log, metrics } = this.#options;
     const isNeeded =
-      (this.#leading.namespace ?? namespace) === namespace &&
-      world.in(namespace).some(({ kind }) => kind === "Topology");
+      (this.#options.namespace ?? namespace) === namespace &&
+      cache.in(namespace).some(({ kind }) => kind === "Topology");
     if (isNeeded === this.#reconcilers.has(namespace)) return;
     if (!isNeeded) {
       this.#reconcilers.get(namespace)?.close();
-      for (const map of [this.#reconcilers, this.#standings, this.#progress]) map.delete(namespace);
+      for (const map of [this.#reconcilers, this.#results, this.#progress]) map.delete(namespace);
       return;
     }
     const reconciler = new Reconciler(namespace, {
-      ...this.#leading,
-      access: new Access(world, allowsLocal, blueprintClientFor),
+      ...this.#options,
+      access: new Access(cache, allowsLocal, blueprintClientFor),
       onPushed: ({ summary: { unit }, commit }) => {
         metrics.commits.inc();
         log.info({ namespace, repository: unit.remote?.url, branch: unit.branch, commit }, "pushed");
@@ -96,13 +96,13 @@ export class Leader {
         metrics.failures.inc();
         log.warn({ namespace, repository: unit.remote?.url, cause }, "a repository failed");
       },
-      onProgress: (view, topologies) => {
-        this.#progress.set(namespace, { view, topologies });
+      onProgress: (snapshot, topologies) => {
+        this.#progress.set(namespace, { snapshot, topologies });
         this.#flush();
       },
-      onStanding: (standing) => {
+      onResult: (result) => {
         this.#progress.delete(namespace);
-        this.#standings.set(namespace, standing);
+        this.#results.set(namespace, result);
         this.#flush();
       },
     });
@@ -110,15 +110,15 @@ export class Leader {
   }
 
   #flush(): void {
-    this.#writeAll().catch(this.#leading.onBug);
+    this.#writeAll().catch(this.#options.onBug);
   }
 
   readonly #writeAll = serial(async () => {
-    const { world } = this.#leading;
-    if (this.#isClosed || !world.isSynced) return;
+    const { cache } = this.#options;
+    if (this.#isClosed || !cache.isSynced) return;
     // A narrowed controller only reads the inventory: another may be the one that reports on it.
-    const all = (this.#leading.namespace ? [this.#leading.namespace] : world.namespaces).flatMap((each) =>
-      world.in(each),
+    const all = (this.#options.namespace ? [this.#options.namespace] : cache.namespaces).flatMap((each) =>
+      cache.in(each),
     );
     await Promise.all(all.filter(({ kind }) => kind === "Topology").map((each) => this.#keepFinalizer(each)));
     const writeTopologies = () =>
@@ -133,36 +133,36 @@ export class Leader {
   });
 
   /** Switching back to Orphan frees a deletion that is stuck. */
-  #keepFinalizer(known: Known): Promise<void> | undefined {
+  #keepFinalizer(known: ApiResource): Promise<void> | undefined {
     const { spec, metadata } = known.stored;
     const isWanted = spec?.deletionPolicy === "Delete";
-    return isWanted && metadata.deletionTimestamp ? undefined : this.#leading.writer.setFinalizer(known, isWanted);
+    return isWanted && metadata.deletionTimestamp ? undefined : this.#options.writer.setFinalizer(known, isWanted);
   }
 
   #topologyWrites(namespace: string): (Promise<void> | undefined)[] {
-    const { writer } = this.#leading;
-    const [progress, standing] = [this.#progress.get(namespace), this.#standings.get(namespace)];
+    const { writer } = this.#options;
+    const [progress, result] = [this.#progress.get(namespace), this.#results.get(namespace)];
     if (progress) {
       // After a restart nothing is known yet, and a status that is still true must not be rewritten.
-      const isAtWork = ({ stored: { metadata, status } }: Known): boolean =>
+      const isAtWork = ({ stored: { metadata, status } }: ApiResource): boolean =>
         progress.topologies.has(keyOf(metadata)) || status?.observedGeneration !== metadata.generation;
-      return progress.view.topologies.filter(isAtWork).map((each) => writer.setStatus(each, PROGRESSING));
+      return progress.snapshot.topologies.filter(isAtWork).map((each) => writer.setStatus(each, PROGRESSING));
     }
-    return (standing?.view.topologies ?? []).map((known) => {
-      const { summary, details } = topologyStatus(known, standing as Standing);
+    return (result?.snapshot.topologies ?? []).map((known) => {
+      const { summary, details } = topologyStatus(known, result as NamespaceResult);
       const isGone = isRemovingOutput(known) && summary.phase === "ready" && details.counts?.variants === 0;
       return isGone ? writer.setFinalizer(known, false) : writer.setStatus(known, summary, details);
     });
   }
 
   /** The writes for Clusters, classes and types. A Cluster's waits until every namespace that uses it has settled. */
-  #inventoryWrites(all: readonly Known[]): (() => Promise<void> | undefined)[] {
-    const { writer, inventory } = this.#leading;
+  #inventoryWrites(all: readonly ApiResource[]): (() => Promise<void> | undefined)[] {
+    const { writer, inventory } = this.#options;
     const unsettled = [...this.#reconcilers.keys()].filter(
-      (each) => this.#progress.has(each) || !this.#standings.has(each),
+      (each) => this.#progress.has(each) || !this.#results.has(each),
     );
-    const placed = [...this.#standings.values()].flatMap(({ view, report }) =>
-      report.variants.map((variant) => ({ variant, cluster: view.clusters.get(variant.cluster) })),
+    const placed = [...this.#results.values()].flatMap(({ snapshot, report }) =>
+      report.variants.map((variant) => ({ variant, cluster: snapshot.clusters.get(variant.cluster) })),
     );
     const variants = groupBy(placed, ({ cluster }) => cluster && keyOf(cluster));
     return all.flatMap((known) => {

@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import { type Report, WAVE_COUNTS } from "../engine/report.ts";
+import { type Report, WAVE_COUNTS } from "../engine/report/report.ts";
 
 export interface Readings {
   readonly isLeader: () => boolean;

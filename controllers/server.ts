@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { Registry } from "prom-client";
-import { fault } from "../functions/problem.ts";
+import { fault } from "../support/problem.ts";
 
 /** Serves `/healthz`, `/readyz` and `/metrics` at `HOST:PORT`, or on every address at `:PORT`. */
 export async function serve(address: string, isReady: () => boolean, registry: Registry): Promise<Server> {

@@ -22,8 +22,8 @@ await Promise.all([
     entryPoints: {
       cli: "cli/main.ts",
       index: "engine/index.ts",
-      spawner: "repositories/spawner.ts",
-      "file-writer": "engine/file-writer.ts",
+      spawner: "repositories/git/spawner.ts",
+      "file-writer": "engine/commands/file-writer.ts",
     },
     outdir: "dist",
     chunkNames: "chunks/[name]-[hash]",

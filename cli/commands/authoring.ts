@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { type ConnectOptions, connect } from "../../engine/authoring/connect.ts";
 import { printValues } from "../../engine/authoring/documents.ts";
 import { init } from "../../engine/authoring/init.ts";
-import { type ConnectOptions, connect } from "../../engine/connect.ts";
 import { type ImportOptions, importFleet } from "../../engine/import/import.ts";
-import { count } from "../../functions/wording.ts";
+import { count } from "../../support/wording.ts";
 import { editorSchema, type SCHEMAS } from "../../topology/schema/json-schema.ts";
 import { printProblems } from "../output/problems.ts";
 import { print, printAsJson } from "../output/terminal.ts";

@@ -7,12 +7,12 @@ import {
   isGitUrl,
   itemNamed,
 } from "../../engine/authoring/catalog.ts";
-import { Session } from "../../engine/session.ts";
-import type { Rules } from "../../functions/rules.ts";
+import { Session } from "../../engine/load/session.ts";
+import type { Rules } from "../../functions/validation/rules.ts";
 import { printInline } from "../../functions/yaml/print.ts";
 import { toNode } from "../../functions/yaml/value.ts";
-import type { GitOptions } from "../../repositories/client.ts";
-import type { Format } from "../options.ts";
+import type { GitOptions } from "../../repositories/git/client.ts";
+import type { Format } from "../output/format.ts";
 import { printProblems } from "../output/problems.ts";
 import { heading, oneLine, type Paint, painter, print, printAsJson, table } from "../output/terminal.ts";
 

@@ -1,7 +1,12 @@
-import { type ExplainOptions, explain, type InputExplanation, type WorkloadExplanation } from "../../engine/explain.ts";
-import { describeLocation } from "../../functions/problem.ts";
-import type { Format } from "../options.ts";
+import {
+  type ExplainOptions,
+  explain,
+  type InputExplanation,
+  type WorkloadExplanation,
+} from "../../engine/commands/explain.ts";
+import { describeLocation } from "../../support/problem.ts";
 import { linesOf } from "../output/changes.ts";
+import type { Format } from "../output/format.ts";
 import { printProblems } from "../output/problems.ts";
 import { oneLine, type Paint, painter, print, printAsJson } from "../output/terminal.ts";
 import { paintDiff } from "../output/text.ts";

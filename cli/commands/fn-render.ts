@@ -1,7 +1,7 @@
 import { openPackage } from "../../functions/pipeline/render-in-place.ts";
 import type { FunctionOptions } from "../../functions/pipeline/runtime.ts";
-import { problemsOf } from "../../functions/problem.ts";
-import { count } from "../../functions/wording.ts";
+import { problemsOf } from "../../support/problem.ts";
+import { count } from "../../support/wording.ts";
 import { printProblems } from "../output/problems.ts";
 import { oneLine, print } from "../output/terminal.ts";
 

@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
-import { runFunction } from "../../engine/krm-function.ts";
-import { fault } from "../../functions/problem.ts";
+import { runFunction } from "../../engine/commands/krm-function.ts";
 import { decodeText } from "../../functions/yaml/parse.ts";
+import { fault } from "../../support/problem.ts";
 import { printProblems } from "../output/problems.ts";
 
 export async function fnRun(name: string | undefined): Promise<void> {

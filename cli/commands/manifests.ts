@@ -1,4 +1,4 @@
-import { type ManifestOptions, manifests } from "../../controllers/manifests.ts";
+import { type ManifestOptions, manifests } from "../../controllers/install/manifests.ts";
 import { printValues } from "../../engine/authoring/documents.ts";
 
 export function manifestsCommand(options: ManifestOptions): void {

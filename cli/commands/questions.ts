@@ -1,21 +1,22 @@
 import { type InputEntry, inputEntries } from "../../engine/authoring/catalog.ts";
-import { requireAll } from "../../engine/narrowing.ts";
+import { requireAll } from "../../engine/load/narrowing.ts";
 import { parseRequirements } from "../../functions/krm/label-selector.ts";
 import { misfit } from "../../functions/margo/device.ts";
-import { fault, originOf } from "../../functions/problem.ts";
-import { conform } from "../../functions/rules.ts";
-import { count, listSome, suggest } from "../../functions/wording.ts";
+import { conform } from "../../functions/validation/rules.ts";
+import { originOf } from "../../functions/yaml/origin.ts";
 import { parseNode } from "../../functions/yaml/parse.ts";
 import { toValue, type Value } from "../../functions/yaml/value.ts";
-import type { Blueprint } from "../../topology/blueprint.ts";
+import { fault } from "../../support/problem.ts";
+import { count, listSome, suggest } from "../../support/wording.ts";
 import { compileValue } from "../../topology/expressions/value-template.ts";
-import type { Cluster } from "../../topology/fleet.ts";
-import type { Inputs } from "../../topology/interface.ts";
+import type { Blueprint } from "../../topology/fleet/blueprint.ts";
+import { Inventory } from "../../topology/fleet/selection.ts";
+import type { Inputs } from "../../topology/inputs/interface.ts";
 import type { LayerSpec } from "../../topology/schema/layer.ts";
+import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Selector } from "../../topology/schema/selector.ts";
-import { Inventory } from "../../topology/selection.ts";
+import type { Prompter } from "../output/prompt.ts";
 import { oneLine } from "../output/terminal.ts";
-import type { Prompter } from "../prompt.ts";
 import { describeDefault, describeRules } from "./catalog.ts";
 
 export interface ClusterFlags {

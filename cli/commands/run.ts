@@ -1,16 +1,16 @@
 import { setFlagsFromString } from "node:v8";
-import type { CheckOptions } from "../../engine/check.ts";
-import type { PlanOptions } from "../../engine/plan.ts";
-import type { PublishOptions } from "../../engine/publish.ts";
-import type { RenderOptions } from "../../engine/render.ts";
-import type { Command, HeldRemovals, Report } from "../../engine/report.ts";
-import type { Format } from "../options.ts";
+import type { CheckOptions } from "../../engine/commands/check.ts";
+import type { PlanOptions } from "../../engine/commands/plan.ts";
+import type { PublishOptions } from "../../engine/commands/publish.ts";
+import type { RenderOptions } from "../../engine/commands/render.ts";
+import type { Command, HeldRemovals, Report } from "../../engine/report/report.ts";
+import type { Format } from "../output/format.ts";
 import { reportMarkdown } from "../output/markdown.ts";
 import { githubAnnotations, problemLines } from "../output/problems.ts";
 import { progressBar } from "../output/progress.ts";
+import { isInteractive, Prompter } from "../output/prompt.ts";
 import { painter, print, printAsJson } from "../output/terminal.ts";
 import { removalLines, reportLines } from "../output/text.ts";
-import { isInteractive, Prompter } from "../prompt.ts";
 
 type Options = CheckOptions & PlanOptions & PublishOptions & RenderOptions & { readonly output: Format };
 

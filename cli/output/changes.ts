@@ -1,10 +1,10 @@
-import type { ChangeGroup } from "../../engine/report.ts";
-import { count, listSome, shorten } from "../../functions/wording.ts";
-import type { FieldChange } from "../../topology/publishing/proposal.ts";
+import type { ChangeGroup } from "../../engine/report/report.ts";
+import { count, listSome, shorten } from "../../support/wording.ts";
+import type { FieldChange } from "../../topology/survey/proposal.ts";
 
 const VERBS = { add: "add", change: "change", remove: "remove", none: "keep" } as const;
-const MOST_LINES_OF_TEXT = 20;
-const LONGEST_VALUE = 200;
+const MAX_LINES_OF_TEXT = 20;
+const MAX_VALUE_LENGTH = 200;
 
 /** A line of a diff. Text, Markdown and HTML all show these. */
 export interface DiffLine {
@@ -27,7 +27,7 @@ export function diffLines({ changes }: ChangeGroup, most: number): DiffLine[] {
 
 export function linesOf({ resource, field, before, after }: FieldChange): DiffLine[] {
   const sign = before === undefined ? "+" : after === undefined ? "-" : "~";
-  const cut = (text = ""): string => shorten(text, LONGEST_VALUE);
+  const cut = (text = ""): string => shorten(text, MAX_VALUE_LENGTH);
   if (field === "") return [{ sign, text: resource }];
   if (!`${before}${after}`.includes("\n")) {
     return [
@@ -36,7 +36,7 @@ export function linesOf({ resource, field, before, after }: FieldChange): DiffLi
   }
   const side = (mark: "+" | "-", text = ""): DiffLine[] => {
     const lines = text.split("\n").filter((line, at, all) => line !== "" || at < all.length - 1);
-    const shown = lines.length > MOST_LINES_OF_TEXT ? [...lines.slice(0, MOST_LINES_OF_TEXT), "…"] : lines;
+    const shown = lines.length > MAX_LINES_OF_TEXT ? [...lines.slice(0, MAX_LINES_OF_TEXT), "…"] : lines;
     return shown.map((line) => ({ sign: mark, text: `    ${cut(line)}` }));
   };
   return [{ sign, text: `${resource} ${field}:` }, ...side("-", before), ...side("+", after)];

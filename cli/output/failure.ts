@@ -1,4 +1,4 @@
-import { Fault } from "../../functions/problem.ts";
+import { Fault } from "../../support/problem.ts";
 import { printProblems } from "./problems.ts";
 
 /** The last resort for a command that threw. */

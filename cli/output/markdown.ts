@@ -1,5 +1,5 @@
-import type { Report } from "../../engine/report.ts";
-import { count } from "../../functions/wording.ts";
+import type { Report } from "../../engine/report/report.ts";
+import { count } from "../../support/wording.ts";
 import { diffLines, groupTitle } from "./changes.ts";
 import { problemLines } from "./problems.ts";
 import { approvalFlags, summaryOf, WAVE_HEADINGS, waveRows } from "./summary.ts";
@@ -7,9 +7,9 @@ import { plain, table } from "./terminal.ts";
 import { paintDiff, removalLines } from "./text.ts";
 
 /** GitHub refuses a comment of more than 65,536 characters. */
-const MOST_BYTES = 60_000;
-const MOST_BLOCK_CHARACTERS = 8000;
-const MOST_DIFF_LINES = 40;
+const MAX_BYTES = 60_000;
+const MAX_BLOCK_CHARACTERS = 8000;
+const MAX_DIFF_LINES = 40;
 
 /** A pull request comment. Users' text appears only inside code blocks, where it can neither format nor mention. */
 export function reportMarkdown(report: Report): string {
@@ -23,7 +23,7 @@ export function reportMarkdown(report: Report): string {
     ...changes.map(
       (group) =>
         `**${groupTitle(group)}**\n\n${codeBlock(
-          diffLines(group, MOST_DIFF_LINES).map((line) => paintDiff(line, plain).replace(/^~/, "!")),
+          diffLines(group, MAX_DIFF_LINES).map((line) => paintDiff(line, plain).replace(/^~/, "!")),
           "diff",
         )}`,
     ),
@@ -33,7 +33,7 @@ export function reportMarkdown(report: Report): string {
   let size = text.length;
   for (const [index, section] of sections.entries()) {
     size += Buffer.byteLength(section) + 2;
-    if (size > MOST_BYTES)
+    if (size > MAX_BYTES)
       return `${text}\n${count(sections.length - index, "more group")} did not fit. \`--output html\` shows them all.\n`;
     text += `\n${section}\n`;
   }
@@ -42,7 +42,7 @@ export function reportMarkdown(report: Report): string {
 
 function codeBlock(lines: readonly string[], language = "text"): string {
   const whole = lines.join("\n");
-  const body = whole.length > MOST_BLOCK_CHARACTERS ? `${whole.slice(0, MOST_BLOCK_CHARACTERS)}\n…` : whole;
+  const body = whole.length > MAX_BLOCK_CHARACTERS ? `${whole.slice(0, MAX_BLOCK_CHARACTERS)}\n…` : whole;
   const fence = "`".repeat(Math.max(2, ...(body.match(/`+/g) ?? []).map((run) => run.length)) + 1);
   return `${fence}${language}\n${body}\n${fence}`;
 }

@@ -1,32 +1,32 @@
-import type { ReportedProblem } from "../../engine/report.ts";
-import { groupBy } from "../../functions/collections.ts";
-import { describeProblem, type Problem } from "../../functions/problem.ts";
-import { count, listSome } from "../../functions/wording.ts";
+import type { ReportedProblem } from "../../engine/report/report.ts";
+import { groupBy } from "../../support/collections.ts";
+import { describeProblem, type Problem } from "../../support/problem.ts";
+import { count, listSome } from "../../support/wording.ts";
 import { oneLine, type Paint, painter, print } from "./terminal.ts";
 
 const STYLES = { error: "red", held: "yellow", waiting: "cyan", warning: "yellow" } as const;
 /** Of problems at one place that differ only in their values. */
-const MOST_ALIKE = 5;
-const MOST_PROBLEMS = 100;
+const MAX_ALIKE = 5;
+const MAX_PROBLEMS = 100;
 
 /** The problems worth a line each. Those that differ only in their values are cut short, and say so. */
 export function condense(problems: readonly ReportedProblem[]): ReportedProblem[] {
   const shapeOf = ({ severity, workload, at, message }: ReportedProblem): string =>
     `${severity} ${workload} ${at?.file} ${at?.line} ${message.replace(/"[^"]*"|\S*\d\S*/g, "")}`;
   const condensed = [...groupBy(problems, shapeOf).values()].flatMap((alike) => {
-    const rest = alike.slice(MOST_ALIKE);
+    const rest = alike.slice(MAX_ALIKE);
     if (rest.length < 2) return alike;
     const summary = {
       ...(rest[0] as ReportedProblem),
       message: `${count(rest.length, "more problem")} like these`,
       clusters: rest.flatMap(({ clusters }) => clusters),
     };
-    return [...alike.slice(0, MOST_ALIKE), summary];
+    return [...alike.slice(0, MAX_ALIKE), summary];
   });
-  const [first, ...rest] = condensed.slice(MOST_PROBLEMS);
+  const [first, ...rest] = condensed.slice(MAX_PROBLEMS);
   if (!first) return condensed;
   const message = `${count(rest.length + 1, "more problem")}; --output json lists them all`;
-  return [...condensed.slice(0, MOST_PROBLEMS), { severity: first.severity, message, clusters: [] }];
+  return [...condensed.slice(0, MAX_PROBLEMS), { severity: first.severity, message, clusters: [] }];
 }
 
 export function whereOf({ workload, clusters }: ReportedProblem): string {

@@ -1,4 +1,4 @@
-import type { Progress } from "../../engine/session.ts";
+import type { Progress } from "../../engine/load/session.ts";
 import { oneLine } from "./terminal.ts";
 
 const WIDTH = 24;

@@ -1,5 +1,5 @@
-import { type Report, WAVE_COUNTS } from "../../engine/report.ts";
-import { count } from "../../functions/wording.ts";
+import { type Report, WAVE_COUNTS } from "../../engine/report/report.ts";
+import { count } from "../../support/wording.ts";
 
 /** The result in one sentence. */
 export function summaryOf({ command, counts, variants, commits, exitCode }: Report): string {

@@ -1,13 +1,13 @@
-import { type HeldRemovals, isDone, type Report } from "../../engine/report.ts";
-import { groupBy } from "../../functions/collections.ts";
-import { count, listSome } from "../../functions/wording.ts";
+import { type HeldRemovals, isDone, type Report } from "../../engine/report/report.ts";
+import { groupBy } from "../../support/collections.ts";
+import { count, listSome } from "../../support/wording.ts";
 import { type DiffLine, diffLines, groupTitle } from "./changes.ts";
 import { approvalFlags, summaryOf, WAVE_HEADINGS, waveRows } from "./summary.ts";
 import { heading, oneLine, type Paint, table } from "./terminal.ts";
 
-const MOST_ROWS = 40;
-const MOST_GROUPS = 40;
-const MOST_DIFF_LINES = 60;
+const MAX_ROWS = 40;
+const MAX_GROUPS = 40;
+const MAX_DIFF_LINES = 60;
 const SIGN_STYLES = { "+": "green", "-": "red", "~": "yellow", " ": "dim" } as const;
 
 /** The result of a run, for a person. Its problems are printed apart. */
@@ -42,18 +42,18 @@ export function paintDiff({ sign, text }: DiffLine, paint: Paint): string {
 
 function changeSections({ changes }: Report, paint: Paint): string[][] {
   const sections = changes
-    .slice(0, MOST_GROUPS)
+    .slice(0, MAX_GROUPS)
     .map((group) => [
       paint("bold", groupTitle(group)),
-      ...diffLines(group, MOST_DIFF_LINES).map((line) => `  ${paintDiff(line, paint)}`),
+      ...diffLines(group, MAX_DIFF_LINES).map((line) => `  ${paintDiff(line, paint)}`),
     ]);
-  return [...sections, more(changes.length - MOST_GROUPS, "group")];
+  return [...sections, more(changes.length - MAX_GROUPS, "group")];
 }
 
 function commitLines({ command, variants }: Report, paint: Paint): string[] {
   const clusters = [...groupBy(variants.filter(isDone), ({ cluster }) => cluster)];
   if (clusters.length === 0 || command === "status") return [];
-  const rows = clusters.slice(0, MOST_ROWS).map(([cluster, done]) => {
+  const rows = clusters.slice(0, MAX_ROWS).map(([cluster, done]) => {
     const steps = Array.from(
       groupBy(done, ({ state }) => state),
       ([state, each]) => `${state} ${listSome(each.map(({ workload }) => workload))}`,
@@ -62,7 +62,7 @@ function commitLines({ command, variants }: Report, paint: Paint): string[] {
   });
   return [
     ...table([heading("CLUSTER", "COMMIT", "CHANGES"), ...rows], paint),
-    ...more(clusters.length - MOST_ROWS, "cluster"),
+    ...more(clusters.length - MAX_ROWS, "cluster"),
   ];
 }
 
@@ -72,8 +72,8 @@ function handEditLines({ variants }: Report, paint: Paint): string[] {
   );
   if (rows.length === 0) return [];
   return [
-    ...table([heading("CLUSTER", "WORKLOAD", "HAND EDITS"), ...rows.slice(0, MOST_ROWS)], paint),
-    ...more(rows.length - MOST_ROWS, "variant"),
+    ...table([heading("CLUSTER", "WORKLOAD", "HAND EDITS"), ...rows.slice(0, MAX_ROWS)], paint),
+    ...more(rows.length - MAX_ROWS, "variant"),
   ];
 }
 
@@ -81,7 +81,7 @@ export function removalLines({ removals }: HeldRemovals, paint: Paint): string[]
   const anonymous = ({ cluster, objects }: HeldRemovals["removals"][number]): string[] =>
     objects.map((id) => id.replaceAll(cluster, "<cluster>"));
   const groups = [...groupBy(removals, (each) => `${each.workload} ${each.reason} ${anonymous(each)}`).values()];
-  const lines = groups.slice(0, MOST_GROUPS).flatMap(([first, ...others]) => {
+  const lines = groups.slice(0, MAX_GROUPS).flatMap(([first, ...others]) => {
     if (!first) return [];
     const clusters = [first, ...others].map(({ cluster }) => cluster);
     const objects = others.every((each) => String(each.objects) === String(first.objects))
@@ -93,7 +93,7 @@ export function removalLines({ removals }: HeldRemovals, paint: Paint): string[]
       ...(objects.length > 10 ? [`    … and ${objects.length - 10} more`] : []),
     ];
   });
-  return [paint("bold", "Removals that need approval:"), ...lines, ...more(groups.length - MOST_GROUPS, "group")];
+  return [paint("bold", "Removals that need approval:"), ...lines, ...more(groups.length - MAX_GROUPS, "group")];
 }
 
 function more(amount: number, noun: string): string[] {

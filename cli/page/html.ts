@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { shipped } from "../../engine/authoring/installation.ts";
-import type { Report } from "../../engine/report.ts";
+import type { Report } from "../../engine/report/report.ts";
 import { pageModel } from "./model.ts";
 
 /** One page that needs nothing else. Users' text reaches it only as JSON, and its policy lets no other script run. */

@@ -1,13 +1,13 @@
-import type { Report } from "../../engine/report.ts";
-import { groupBy } from "../../functions/collections.ts";
-import { describeProblem } from "../../functions/problem.ts";
+import type { Report } from "../../engine/report/report.ts";
+import { groupBy } from "../../support/collections.ts";
+import { describeProblem } from "../../support/problem.ts";
 import { type DiffLine, diffLines, groupTitle } from "../output/changes.ts";
 import { condense, whereOf } from "../output/problems.ts";
 import { approvalFlags, summaryOf, WAVE_HEADINGS, waveRows } from "../output/summary.ts";
 import { plain } from "../output/terminal.ts";
 import { removalLines } from "../output/text.ts";
 
-const MOST_DIFF_LINES = 300;
+const MAX_DIFF_LINES = 300;
 
 /** What the page's script is given. It is kept small, since it may hold 10,000 clusters. */
 export interface PageModel {
@@ -72,7 +72,7 @@ export function pageModel(report: Report): PageModel {
     groups: report.changes.map((group) => ({
       title: groupTitle(group),
       clusters: group.clusters,
-      lines: diffLines(group, MOST_DIFF_LINES),
+      lines: diffLines(group, MAX_DIFF_LINES),
     })),
   };
 }

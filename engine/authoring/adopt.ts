@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { fault } from "../../functions/problem.ts";
 import { mapFields } from "../../functions/yaml/value.ts";
-import type { Fleet } from "../../topology/fleet.ts";
+import { fault } from "../../support/problem.ts";
+import type { Fleet } from "../../topology/fleet/fleet.ts";
 import type { BlueprintReference } from "../../topology/schema/layer.ts";
 import type { Item } from "./catalog.ts";
 import { printValues, resource } from "./documents.ts";

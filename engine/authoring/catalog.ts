@@ -1,18 +1,19 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { describeProblem, fault, type Problem, problemsOf } from "../../functions/problem.ts";
-import { MASK, type Rules } from "../../functions/rules.ts";
-import { suggest } from "../../functions/wording.ts";
+import { MASK, type Rules } from "../../functions/validation/rules.ts";
 import { own, type Value } from "../../functions/yaml/value.ts";
-import { checkOut, resolveRef } from "../../repositories/checkout.ts";
-import { remoteOf } from "../../repositories/remote.ts";
-import type { Blueprint } from "../../topology/blueprint.ts";
-import { type Fleet, fleetOf, type WorkloadClass, type WorkloadType } from "../../topology/fleet.ts";
-import { defaultOf, type Inputs, inputsOf } from "../../topology/interface.ts";
-import { requestsOf } from "../../topology/layers.ts";
+import { checkOut, resolveRef } from "../../repositories/git/checkout.ts";
+import { remoteOf } from "../../repositories/git/remote.ts";
+import { describeProblem, fault, type Problem, problemsOf } from "../../support/problem.ts";
+import { suggest } from "../../support/wording.ts";
+import type { Blueprint } from "../../topology/fleet/blueprint.ts";
+import { type Fleet, fleetOf } from "../../topology/fleet/fleet.ts";
+import { requestsOf } from "../../topology/fleet/layers.ts";
+import { defaultOf, type Inputs, inputsOf } from "../../topology/inputs/interface.ts";
 import type { LayerSpec } from "../../topology/schema/layer.ts";
-import { blueprintFolders, loadFleet } from "../load.ts";
-import type { Session } from "../session.ts";
+import type { WorkloadClass, WorkloadType } from "../../topology/schema/resources.ts";
+import { blueprintFolders, loadFleet } from "../load/files.ts";
+import type { Session } from "../load/session.ts";
 import { shipped } from "./installation.ts";
 
 /** Where catalog entries come from. */

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { fault } from "../../functions/problem.ts";
-import { ensureBareRepository } from "../../repositories/local.ts";
+import { ensureBareRepository } from "../../repositories/git/local.ts";
+import { fault } from "../../support/problem.ts";
 import { editorSchema } from "../../topology/schema/json-schema.ts";
 import { shipped } from "./installation.ts";
 

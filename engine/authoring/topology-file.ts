@@ -1,18 +1,18 @@
 import { existsSync, readFileSync } from "node:fs";
-import { fault } from "../../functions/problem.ts";
 import { put, setIn } from "../../functions/yaml/edit.ts";
 import { decodeText, parseDocuments } from "../../functions/yaml/parse.ts";
 import { printDocuments, printJson } from "../../functions/yaml/print.ts";
 import { type Collection, get, lineOf, type Node } from "../../functions/yaml/tree.ts";
 import { toNode } from "../../functions/yaml/value.ts";
-import type { Topology } from "../../topology/fleet.ts";
+import { fault } from "../../support/problem.ts";
+import type { Topology } from "../../topology/schema/resources.ts";
 import { printValues, resource, withoutUndefined } from "./documents.ts";
 
 /** The text of a Topology's file with one more workload. The rest keeps its bytes, line ends included. */
 export function withWorkload({ origin }: Topology, workload: object): string {
   const bytes = readFileSync(origin.file);
   const path = [...origin.path, "spec", "workloads"];
-  const line = lineOf(origin.root(), []);
+  const line = origin.lineOf([]);
   const documents = Array.from(parseDocuments(decodeText(bytes, origin.file), origin.file), (document) => {
     const node = document.node as Collection;
     const workloads = get(node, ...path);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Observation } from "../../topology/rollout/health.ts";
+import type { Observation } from "../../topology/decide/health.ts";
 import type { Agent } from "../../topology/schema/cluster.ts";
 
 /** Gets an object by its API version and plural; undefined if it does not exist. */

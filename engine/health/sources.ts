@@ -1,18 +1,32 @@
 import type { KubeConfig } from "@kubernetes/client-node";
 import pLimit from "p-limit";
 import * as z from "zod";
-import { once } from "../../functions/collections.ts";
-import { fault } from "../../functions/problem.ts";
 import { parseNode } from "../../functions/yaml/parse.ts";
 import { toValue } from "../../functions/yaml/value.ts";
-import type { Cluster } from "../../topology/fleet.ts";
+import { once } from "../../support/collections.ts";
+import { fault } from "../../support/problem.ts";
+import type { Observation } from "../../topology/decide/health.ts";
 import type { HealthSpec } from "../../topology/schema/cluster.ts";
-import { Api, newKubeConfig, resourcePath } from "../kubernetes.ts";
+import type { Cluster } from "../../topology/schema/resources.ts";
+import { Api, newKubeConfig, resourcePath } from "../kubernetes/api.ts";
 import { AGENT_KINDS } from "./agents.ts";
-import { type HealthSource, reportedHealth } from "./observe.ts";
 
 const CONCURRENCY = 32;
 const TIMEOUT_MS = 10_000;
+
+/** Says what a cluster runs, and how it is doing. Undefined while it is silent or still applying. */
+export type HealthSource = (cluster: Cluster) => Promise<Observation | undefined>;
+
+/** For a site that cannot be reached, and writes `status.report` itself. */
+async function reportedHealth({ report }: Cluster): Promise<Observation | undefined> {
+  return (
+    report && {
+      commit: report.commit,
+      healthy: report.healthy,
+      since: report.time ? Date.parse(report.time) : undefined,
+    }
+  );
+}
 
 /** Finds the way into a cluster. Undefined if the spec offers none that this process can use. */
 export type KubeConfigFor = (reach: HealthSpec["kubeconfig"], cluster: Cluster) => Promise<KubeConfig | undefined>;

@@ -1,8 +1,8 @@
 import { dirname, posix, relative, resolve } from "node:path";
-import { ensure } from "../../functions/collections.ts";
-import { type Problem, problem } from "../../functions/problem.ts";
 import type { Fields } from "../../functions/yaml/value.ts";
-import { remoteOf } from "../../repositories/remote.ts";
+import { remoteOf } from "../../repositories/git/remote.ts";
+import { ensure } from "../../support/collections.ts";
+import { type Problem, problem } from "../../support/problem.ts";
 import { resource, type Sparse } from "../authoring/documents.ts";
 import { asName, type Field, type Foreign } from "./sources.ts";
 

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describeProblem, fault, type Problem, problem } from "../../functions/problem.ts";
-import { listSome } from "../../functions/wording.ts";
 import type { Fields } from "../../functions/yaml/value.ts";
+import { describeProblem, fault, type Problem, problem } from "../../support/problem.ts";
+import { listSome } from "../../support/wording.ts";
 import type { Agent } from "../../topology/schema/cluster.ts";
 import { printValues, resource, withoutUndefined } from "../authoring/documents.ts";
 import { Conversion, PORCH } from "./conversion.ts";

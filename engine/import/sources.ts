@@ -1,14 +1,15 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { ensure } from "../../functions/collections.ts";
 import { identify } from "../../functions/krm/resource.ts";
 import { readText } from "../../functions/pipeline/package-files.ts";
-import { fault, type Origin, originOf, type Problem, problem, within } from "../../functions/problem.ts";
+import { originOf } from "../../functions/yaml/origin.ts";
 import { parseDocuments } from "../../functions/yaml/parse.ts";
-import type { Path } from "../../functions/yaml/tree.ts";
 import { type Fields, isFields, isList, own, toNode, toValue, type Value } from "../../functions/yaml/value.ts";
-import { FleetBuilder } from "../../topology/fleet.ts";
-import { MAX_FLEET_FILE_BYTES } from "../load.ts";
+import { ensure } from "../../support/collections.ts";
+import type { Path } from "../../support/problem.ts";
+import { fault, type Origin, type Problem, problem, within } from "../../support/problem.ts";
+import { FleetBuilder } from "../../topology/fleet/fleet.ts";
+import { MAX_FLEET_FILE_BYTES } from "../load/files.ts";
 
 /** Part of a foreign resource. It remembers which fields are read, so that the rest can be listed as not carried over. */
 export class Field {

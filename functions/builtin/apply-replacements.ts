@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { decode, flag, maybe, number, text } from "../decode.ts";
+import { fault, type Origin, placed, within } from "../../support/problem.ts";
 import { dottedPath, find, update } from "../krm/field-path.ts";
 import type { Config, Result, Step } from "../krm/function.ts";
 import { describeResource, identify, kindOf, type Resource, withNode } from "../krm/resource.ts";
 import { compileSelection, compileSelector } from "../krm/selector.ts";
-import { fault, type Origin, placed, within } from "../problem.ts";
+import { decode, flag, maybe, number, text } from "../validation/decode.ts";
 import { asText } from "../yaml/edit.ts";
 import { equal } from "../yaml/equal.ts";
 import { plainScalar } from "../yaml/spelling.ts";

@@ -1,8 +1,8 @@
+import { fault, fieldName } from "../../support/problem.ts";
+import { compileRegex, escapeRegex } from "../../support/regex.ts";
 import { updateEverywhere } from "../krm/field-path.ts";
 import { type Config, configData, eachResource, type Step } from "../krm/function.ts";
 import { describeResource } from "../krm/resource.ts";
-import { fault, fieldName } from "../problem.ts";
-import { compileRegex, escapeRegex } from "../regex.ts";
 import { withEntries, withValue } from "../yaml/edit.ts";
 import { equal } from "../yaml/equal.ts";
 import { parseNode } from "../yaml/parse.ts";

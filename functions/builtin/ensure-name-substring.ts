@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { maybe, text } from "../decode.ts";
+import { fault } from "../../support/problem.ts";
 import { followRenames } from "../krm/depends-on.ts";
 import { builtInField, fieldSpecsSchema, updateFields } from "../krm/field-spec.ts";
 import { type Config, readConfig, type Step } from "../krm/function.ts";
 import { followNames } from "../krm/name-references.ts";
 import { kindOf, withNode } from "../krm/resource.ts";
-import { fault } from "../problem.ts";
+import { maybe, text } from "../validation/decode.ts";
 import { type Node, scalar, textAt } from "../yaml/tree.ts";
 
 const schema = z.object({

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { anyFields, maybe, text } from "../decode.ts";
+import { fault, type Origin, placed, within } from "../../support/problem.ts";
 import { type Config, readConfig, type Step } from "../krm/function.ts";
 import { identify, newResource, originIn, withNode } from "../krm/resource.ts";
 import { type Application, readApplication } from "../margo/application.ts";
@@ -7,8 +7,8 @@ import { buildDeployment } from "../margo/deployment.ts";
 import { deviceSchema } from "../margo/device.ts";
 import { isDeployment } from "../margo/formats.ts";
 import { requireKnown } from "../margo/parameters.ts";
-import { fault, type Origin, placed, within } from "../problem.ts";
-import { conform } from "../rules.ts";
+import { anyFields, maybe, text } from "../validation/decode.ts";
+import { conform } from "../validation/rules.ts";
 import { graft } from "../yaml/graft.ts";
 import { get, textAt } from "../yaml/tree.ts";
 import { type Fields, own } from "../yaml/value.ts";

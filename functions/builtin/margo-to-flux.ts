@@ -1,13 +1,13 @@
 import * as z from "zod";
-import { memoize } from "../collections.ts";
-import { decode } from "../decode.ts";
-import { digest } from "../digest.ts";
+import { memoize } from "../../support/collections.ts";
+import { digest } from "../../support/digest.ts";
+import { fault } from "../../support/problem.ts";
 import { type Config, configData, type Step } from "../krm/function.ts";
 import { identify, newResource, objectId, type Resource, withNode } from "../krm/resource.ts";
 import { profileType } from "../margo/application.ts";
 import { FORMATS, isDeployment } from "../margo/formats.ts";
 import { parsePointer, setValue, typedAsHelm } from "../margo/helm-values.ts";
-import { fault } from "../problem.ts";
+import { decode } from "../validation/decode.ts";
 import { graft } from "../yaml/graft.ts";
 import { type Collection, entriesOf, get, itemsOf, mapOf, type Node, scalar, textAt } from "../yaml/tree.ts";
 import { own, toNode } from "../yaml/value.ts";

@@ -1,13 +1,14 @@
 import picomatch from "picomatch/posix.js";
 import * as z from "zod";
-import { decode } from "../decode.ts";
+import type { Path } from "../../support/problem.ts";
+import { fault, fieldName } from "../../support/problem.ts";
+import { compileRegex, escapeRegex } from "../../support/regex.ts";
 import { dottedPath, update, updateEverywhere } from "../krm/field-path.ts";
 import { type Config, configData, eachResource, type Result, type Step } from "../krm/function.ts";
 import type { Resource } from "../krm/resource.ts";
-import { fault, fieldName } from "../problem.ts";
-import { compileRegex, escapeRegex } from "../regex.ts";
+import { decode } from "../validation/decode.ts";
 import { withComment, withValue } from "../yaml/edit.ts";
-import type { Entry, Path } from "../yaml/tree.ts";
+import type { Entry } from "../yaml/tree.ts";
 import { fromUntypedText } from "./untyped-text.ts";
 
 const option = z.string().optional();

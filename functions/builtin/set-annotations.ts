@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { textMap } from "../decode.ts";
 import { builtInField, type FieldSpec, fieldSpecsSchema, setKeys, updateFields } from "../krm/field-spec.ts";
 import { type Config, eachResource, readConfig, type Step } from "../krm/function.ts";
 import { POD_OWNERS } from "../krm/kinds.ts";
+import { textMap } from "../validation/decode.ts";
 
 const schema = z.object({
   annotations: textMap.refine((map) => Object.keys(map).length > 0, "give at least one annotation"),

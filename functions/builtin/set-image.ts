@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { maybe, text } from "../decode.ts";
 import { slashedPath, update, updateEverywhere } from "../krm/field-path.ts";
 import { fieldSpecsSchema, updateFields } from "../krm/field-spec.ts";
 import { type Config, eachResource, readConfig, type Step } from "../krm/function.ts";
 import { splitImage } from "../krm/image.ts";
 import { kindOf, withNode } from "../krm/resource.ts";
+import { maybe, text } from "../validation/decode.ts";
 import { asText, withValue } from "../yaml/edit.ts";
 import { type Node, textAt } from "../yaml/tree.ts";
 

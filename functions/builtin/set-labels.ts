@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { maybe, textMap } from "../decode.ts";
+import { fault } from "../../support/problem.ts";
 import { builtInField, type FieldSpec, fieldSpecsSchema, setKeys, updateFields } from "../krm/field-spec.ts";
 import { type Config, eachResource, readConfig, type Step } from "../krm/function.ts";
 import { CONTROLLERS, POD_OWNERS } from "../krm/kinds.ts";
 import { isLocalConfig, kindOf, withNode } from "../krm/resource.ts";
-import { fault } from "../problem.ts";
+import { maybe, textMap } from "../validation/decode.ts";
 
 const schema = z.object({ labels: maybe(textMap), additionalLabelFields: fieldSpecsSchema });
 

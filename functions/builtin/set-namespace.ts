@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { maybe, text } from "../decode.ts";
 import { followRenames } from "../krm/depends-on.ts";
 import { slashedPath, update } from "../krm/field-path.ts";
 import { builtInField, type FieldSpec, fieldSpecsSchema, updateFields } from "../krm/field-spec.ts";
 import { type Config, readConfig, type Step } from "../krm/function.ts";
 import { isBuiltIn, isNamespaced } from "../krm/kinds.ts";
 import { annotationOf, identify, isLocalConfig, PACKAGE_CONTEXT, type Resource, withNode } from "../krm/resource.ts";
+import { maybe, text } from "../validation/decode.ts";
 import { asText, setText } from "../yaml/edit.ts";
 import { type Collection, type Node, textAt } from "../yaml/tree.ts";
 

@@ -1,3 +1,4 @@
+import { fault } from "../../support/problem.ts";
 import type { Config, Step } from "../krm/function.ts";
 import {
   annotationOf,
@@ -9,7 +10,6 @@ import {
   withNode,
 } from "../krm/resource.ts";
 import { withoutAnnotations } from "../krm/resource-list.ts";
-import { fault } from "../problem.ts";
 import { graft } from "../yaml/graft.ts";
 import { type Collection, get, itemsOf } from "../yaml/tree.ts";
 

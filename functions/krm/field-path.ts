@@ -1,5 +1,5 @@
-import { fault } from "../problem.ts";
-import { compileRegex } from "../regex.ts";
+import { fault } from "../../support/problem.ts";
+import { compileRegex } from "../../support/regex.ts";
 import { mapEntries, withEntries, withValue } from "../yaml/edit.ts";
 import {
   type Collection,

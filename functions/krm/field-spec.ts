@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { flag, maybe, text } from "../decode.ts";
-import { fault } from "../problem.ts";
+import { fault } from "../../support/problem.ts";
+import { flag, maybe, text } from "../validation/decode.ts";
 import { asText, put } from "../yaml/edit.ts";
 import { type Collection, EMPTY_MAP, get, isNull, type Node } from "../yaml/tree.ts";
 import { type Change, type FieldPath, slashedPath, update } from "./field-path.ts";

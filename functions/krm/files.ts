@@ -1,4 +1,4 @@
-import { groupBy } from "../collections.ts";
+import { groupBy } from "../../support/collections.ts";
 import { parseDocuments } from "../yaml/parse.ts";
 import { printDocuments, printJson } from "../yaml/print.ts";
 import { fileOf, type Resource, requireResource } from "./resource.ts";

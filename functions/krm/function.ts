@@ -1,7 +1,7 @@
 import type { Result as SdkResult } from "kpt-functions";
 import type * as z from "zod";
-import { decode, maybe, textMap } from "../decode.ts";
-import { fault, type Origin, within } from "../problem.ts";
+import { fault, type Origin, within } from "../../support/problem.ts";
+import { decode, maybe, textMap } from "../validation/decode.ts";
 import { type Collection, get } from "../yaml/tree.ts";
 import { toValue } from "../yaml/value.ts";
 import { kindOf, type Resource, withNode } from "./resource.ts";

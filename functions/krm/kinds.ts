@@ -1,4 +1,4 @@
-import { memoize } from "../collections.ts";
+import { memoize } from "../../support/collections.ts";
 import { type Node, textAt } from "../yaml/tree.ts";
 import { identify, kindOf } from "./resource.ts";
 

@@ -1,4 +1,4 @@
-import { fault } from "../problem.ts";
+import { fault } from "../../support/problem.ts";
 
 export const OPERATORS = ["In", "NotIn", "Exists", "DoesNotExist"] as const;
 

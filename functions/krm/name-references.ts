@@ -1,4 +1,4 @@
-import { groupBy } from "../collections.ts";
+import { groupBy } from "../../support/collections.ts";
 import { mapEntries, put, withValue } from "../yaml/edit.ts";
 import { get, type Node, scalar, textAt } from "../yaml/tree.ts";
 import { type FieldPath, slashedPath, update } from "./field-path.ts";

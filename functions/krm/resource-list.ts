@@ -7,7 +7,7 @@ import {
   SOURCE_INDEX_ANNOTATION,
   SOURCE_PATH_ANNOTATION,
 } from "kpt-functions/dist/src/metadata.js";
-import { fault } from "../problem.ts";
+import { fault } from "../../support/problem.ts";
 import { put, setIn, withEntries, without } from "../yaml/edit.ts";
 import { graft } from "../yaml/graft.ts";
 import { parseNode } from "../yaml/parse.ts";

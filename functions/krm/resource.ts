@@ -1,7 +1,9 @@
 import { posix } from "node:path";
-import { fault, type Origin, originOf } from "../problem.ts";
+import type { Path } from "../../support/problem.ts";
+import { fault, type Origin } from "../../support/problem.ts";
+import { originOf } from "../yaml/origin.ts";
 import type { Document } from "../yaml/parse.ts";
-import { type Collection, get, itemsOf, type Node, type Path, textAt } from "../yaml/tree.ts";
+import { type Collection, get, itemsOf, type Node, textAt } from "../yaml/tree.ts";
 
 export const LOCAL_CONFIG = "config.kubernetes.io/local-config";
 /** The name of the ConfigMap in which kpt tells a package about itself. */

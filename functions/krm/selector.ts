@@ -1,4 +1,4 @@
-import { compileRegex } from "../regex.ts";
+import { compileRegex } from "../../support/regex.ts";
 import { textAt } from "../yaml/tree.ts";
 import { equalities, meets, parseRequirements } from "./label-selector.ts";
 import { annotationOf, identify, kindOf, type Resource } from "./resource.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { anyFields, decode, maybe, text } from "../decode.ts";
-import { fault, type Origin, within } from "../problem.ts";
+import { fault, type Origin, within } from "../../support/problem.ts";
+import { anyFields, decode, maybe, text } from "../validation/decode.ts";
 import { type Collection, get, itemsOf, type Node } from "../yaml/tree.ts";
 import { type Fields, toNode, toValue, type Value } from "../yaml/value.ts";
 import { type Constraints, capacitySchema, constraintsSchema } from "./constraints.ts";

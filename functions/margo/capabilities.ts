@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { anyFields, maybe, number, text } from "../decode.ts";
+import { anyFields, maybe, number, text } from "../validation/decode.ts";
 import { type Fields, isFields, isList, type Value } from "../yaml/value.ts";
 import { parseBytes } from "./quantity.ts";
 

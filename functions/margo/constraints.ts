@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { anyValue, maybe, number, text } from "../decode.ts";
+import { anyValue, maybe, number, text } from "../validation/decode.ts";
 import { isFields, isList, own, unspelled, type Value } from "../yaml/value.ts";
 import { architectureName, type Capabilities, sizeSchema } from "./capabilities.ts";
 import { parseBytes } from "./quantity.ts";

@@ -1,6 +1,6 @@
 import { v5 as uuid } from "uuid";
-import { ensure } from "../collections.ts";
-import { fault, within } from "../problem.ts";
+import { ensure } from "../../support/collections.ts";
+import { fault, within } from "../../support/problem.ts";
 import { mapEntries, withValue } from "../yaml/edit.ts";
 import {
   type Collection,

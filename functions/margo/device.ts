@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { maybe, text } from "../decode.ts";
-import { fault } from "../problem.ts";
-import { suggest } from "../wording.ts";
+import { fault } from "../../support/problem.ts";
+import { suggest } from "../../support/wording.ts";
+import { maybe, text } from "../validation/decode.ts";
 import { type Application, type Profile, profileType, profileTypeSchema } from "./application.ts";
 import { anyCapabilitiesSchema } from "./capabilities.ts";
 import { unmetConstraint } from "./constraints.ts";

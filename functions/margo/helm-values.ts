@@ -1,17 +1,8 @@
-import { fault } from "../problem.ts";
+import type { Path } from "../../support/problem.ts";
+import { fault } from "../../support/problem.ts";
 import { put, withEntries } from "../yaml/edit.ts";
 import { plainScalar } from "../yaml/spelling.ts";
-import {
-  type Collection,
-  EMPTY_LIST,
-  EMPTY_MAP,
-  entry,
-  get,
-  isNull,
-  type Node,
-  type Path,
-  scalar,
-} from "../yaml/tree.ts";
+import { type Collection, EMPTY_LIST, EMPTY_MAP, entry, get, isNull, type Node, scalar } from "../yaml/tree.ts";
 
 /** Helm's own limits for `--set`. */
 const MAX_INDEX = 65_536;

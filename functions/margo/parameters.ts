@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { anyValue, flag, maybe, number, text } from "../decode.ts";
-import { fault, type Origin, placed, within } from "../problem.ts";
-import { compileRegex } from "../regex.ts";
-import type { Rules } from "../rules.ts";
-import { suggest } from "../wording.ts";
+import { fault, type Origin, placed, within } from "../../support/problem.ts";
+import { compileRegex } from "../../support/regex.ts";
+import { suggest } from "../../support/wording.ts";
+import { anyValue, flag, maybe, number, text } from "../validation/decode.ts";
+import type { Rules } from "../validation/rules.ts";
 import type { Value } from "../yaml/value.ts";
 
 const DATA_TYPES = { string: "string", integer: "integer", double: "number", boolean: "boolean" } as const;

@@ -1,10 +1,10 @@
 import { posix } from "node:path";
-import { memoize } from "../collections.ts";
+import { memoize } from "../../support/collections.ts";
+import { Fault, fault, type Problem, placed, problem, problemsOf, within } from "../../support/problem.ts";
 import type { Config, Outcome, Result, Step } from "../krm/function.ts";
 import { shortName } from "../krm/image.ts";
 import { fileOf, insidePath, originIn, type Resource } from "../krm/resource.ts";
 import { compileSelection } from "../krm/selector.ts";
-import { Fault, fault, type Problem, placed, problem, problemsOf, within } from "../problem.ts";
 import { printInline } from "../yaml/print.ts";
 import type { Collection } from "../yaml/tree.ts";
 import { toNode } from "../yaml/value.ts";
@@ -12,7 +12,7 @@ import type { Call } from "./kptfile.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** A config that differs for every cluster must not be kept long enough to burden the garbage collector. */
-export const MOST_CONFIGS = 16;
+export const MAX_CONFIGS = 16;
 
 /** Where a package is, and how its functions run. */
 export interface PackageSite {
@@ -49,7 +49,7 @@ export function prepareCall(call: Call, home: string, site: PackageSite): Prepar
 
   let last: { config: Config; step: Step } | undefined;
   let wanted: Config;
-  const stepForText = memoize(() => prepare(wanted), MOST_CONFIGS);
+  const stepForText = memoize(() => prepare(wanted), MAX_CONFIGS);
   const stepFor = (config: Config): Step => {
     wanted = config;
     if (!last || last.config.node !== config.node) {

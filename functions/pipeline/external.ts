@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { Fault, fault } from "../../support/problem.ts";
 import type { Step } from "../krm/function.ts";
 import { fromItem, parseResourceList, printResourceList, type ResourceList, toItem } from "../krm/resource-list.ts";
-import { Fault, fault } from "../problem.ts";
 import type { Collection } from "../yaml/tree.ts";
 
 export const MAX_OUTPUT_BYTES = 64 << 20;

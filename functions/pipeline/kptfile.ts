@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { anyFields, anyValue, decode, maybe, text, textMap } from "../decode.ts";
+import { type Origin, within } from "../../support/problem.ts";
 import { originIn, type Resource } from "../krm/resource.ts";
-import { type Origin, within } from "../problem.ts";
+import { anyFields, anyValue, decode, maybe, text, textMap } from "../validation/decode.ts";
 import { toValue } from "../yaml/value.ts";
 
 const optionalText = maybe(text());

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, posix, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { compareText } from "../collections.ts";
-import { fault } from "../problem.ts";
+import { compareText } from "../../support/collections.ts";
+import { fault } from "../../support/problem.ts";
 import { decodeText } from "../yaml/parse.ts";
 
 export const MAX_FILE_BYTES = 16 << 20;

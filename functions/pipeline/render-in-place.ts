@@ -1,8 +1,8 @@
 import { existsSync, lstatSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { fault } from "../../support/problem.ts";
 import { parseResources, printFiles } from "../krm/files.ts";
 import { fileOf } from "../krm/resource.ts";
-import { fault } from "../problem.ts";
 import { parseNode } from "../yaml/parse.ts";
 import { get } from "../yaml/tree.ts";
 import type { Note } from "./call.ts";

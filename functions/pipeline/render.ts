@@ -1,7 +1,7 @@
-import { compareText, ensure } from "../collections.ts";
+import { compareText, ensure } from "../../support/collections.ts";
+import { Fault, type Problem, problemsOf } from "../../support/problem.ts";
 import { annotationOf, type Resource } from "../krm/resource.ts";
 import { obeyPathAnnotation } from "../krm/resource-list.ts";
-import { Fault, type Problem, problemsOf } from "../problem.ts";
 import { get, type Node } from "../yaml/tree.ts";
 import { type Note, type PackageSite, type PreparedCall, prepareCall } from "./call.ts";
 import { type Call, isKptfile, readPipeline } from "./kptfile.ts";

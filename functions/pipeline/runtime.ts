@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { fault } from "../../support/problem.ts";
 import { BUILT_IN_FUNCTIONS } from "../builtin/index.ts";
 import type { KrmFunction } from "../krm/function.ts";
 import { namesImage, shortName, splitImage } from "../krm/image.ts";
-import { fault } from "../problem.ts";
 import { type Command, externalStep } from "./external.ts";
 import type { FunctionEntry } from "./kptfile.ts";
 

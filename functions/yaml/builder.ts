@@ -1,5 +1,5 @@
 import * as yaml from "yaml";
-import { fault } from "../problem.ts";
+import { fault } from "../../support/problem.ts";
 import { plainScalar } from "./spelling.ts";
 import { type Collection, type Entry, entriesOf, itemsOf, type Layout, type Node, type Scalar } from "./tree.ts";
 

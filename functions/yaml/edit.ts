@@ -1,16 +1,6 @@
+import type { Path } from "../../support/problem.ts";
 import { equal } from "./equal.ts";
-import {
-  type Collection,
-  EMPTY_MAP,
-  type Entry,
-  entry,
-  get,
-  indexOf,
-  NO_LAYOUT,
-  type Node,
-  type Path,
-  scalar,
-} from "./tree.ts";
+import { type Collection, EMPTY_MAP, type Entry, entry, get, indexOf, NO_LAYOUT, type Node, scalar } from "./tree.ts";
 
 // Every edit copies only its own path, and returns the node it was given when nothing changes.
 

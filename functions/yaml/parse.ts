@@ -1,5 +1,5 @@
 import { Composer, type CST, Lexer, LineCounter, Parser, type YAMLError } from "yaml";
-import { fault } from "../problem.ts";
+import { fault } from "../../support/problem.ts";
 import { MAX_DEPTH, TreeBuilder } from "./builder.ts";
 import type { Node } from "./tree.ts";
 

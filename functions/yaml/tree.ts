@@ -1,5 +1,6 @@
+import type { Path } from "../../support/problem.ts";
+
 export type Primitive = string | number | boolean | null;
-export type Path = readonly (string | number)[];
 export type Node = Scalar | Collection;
 
 export interface Scalar {

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
 import { expect, it, onTestFinished } from "vitest";
-import { Mirror } from "../../controllers/mirror.ts";
-import { Api, newKubeConfig } from "../../engine/kubernetes.ts";
+import { Informer } from "../../controllers/api/informer.ts";
+import { Api, newKubeConfig } from "../../engine/kubernetes/api.ts";
 import { write } from "../support/files.ts";
 import { cluster, configMap } from "../support/fleet.ts";
 import { managementCluster } from "../support/management.ts";
@@ -80,14 +80,14 @@ describeWith(["kube-apiserver", "etcd", "kubectl"], "the controller converges af
     onTestFinished(() => stopping.abort());
     const log = pino({}, { write: (line) => logs.push(JSON.parse(line).cause) });
     const onChange = (old, now) => now || deletions.push(old.metadata.name);
-    const mirror = new Mirror(
+    const informer = new Informer(
       `/api/v1/namespaces/${namespace}/configmaps`,
       { api, log, signal: stopping.signal, watchSeconds: 60 },
       { onChange, onSynced: () => {} },
     );
     await eventually(() => expect(logs).toEqual([expect.stringContaining("410"), expect.stringContaining("400")]));
     await kubectl(["delete", "configmap/c7"]);
-    await eventually(() => expect([deletions, mirror.items.size, mirror.problems]).toEqual([["c7"], 509, []]));
+    await eventually(() => expect([deletions, informer.items.size, informer.problems]).toEqual([["c7"], 509, []]));
   });
 
   it("git being down, while a slow repository delays no other", async () => {

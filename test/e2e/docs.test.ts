@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { decode } from "../../functions/decode.ts";
-import { originOf } from "../../functions/problem.ts";
+import { decode } from "../../functions/validation/decode.ts";
+import { originOf } from "../../functions/yaml/origin.ts";
 import { SCHEMAS, toJsonSchema } from "../../topology/schema/json-schema.ts";
 import { folder } from "../support/files.ts";
 import { cluster, topology, workload } from "../support/fleet.ts";

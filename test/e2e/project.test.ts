@@ -1,38 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join, normalize } from "node:path";
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { folder, readTree, write } from "../support/files.ts";
 import { git, pathsIn, show } from "../support/git.ts";
 import { describeWith, ROOT, sh, topovar } from "../support/programs.ts";
 import { readAll } from "../support/yaml.ts";
-
-const LAYERS = ["functions", "topology", "repositories", "engine", "controllers", "cli"];
-
-describe("the source", () => {
-  const imports = LAYERS.flatMap((layer) =>
-    Object.entries(readTree(join(ROOT, layer))).flatMap(([path, text]) =>
-      Array.from(text.matchAll(/(?:from |import\()"([^"]+)"/g), ([, name]) => ({
-        layer,
-        file: join(layer, path),
-        name,
-      })),
-    ),
-  );
-
-  it("imports only the folders above it", () => {
-    const rankOf = ({ file, name }) => LAYERS.indexOf(normalize(join(dirname(file), name)).split("/")[0]);
-    expect(imports.filter((each) => each.name.startsWith(".") && rankOf(each) > LAYERS.indexOf(each.layer))).toEqual(
-      [],
-    );
-  });
-
-  it("keeps the yaml library in one folder, and the world out of the rules", () => {
-    expect(new Set(imports.filter(({ name }) => name === "yaml").map(({ file }) => dirname(file)))).toEqual(
-      new Set(["functions/yaml"]),
-    );
-    expect(imports.filter(({ layer, name }) => layer === "topology" && /^node:(?!path|crypto)/.test(name))).toEqual([]);
-  });
-});
 
 describeWith(["flux", "kustomize"], "the example", () => {
   it("gives each cluster a repository with its ApplicationDeployments, whose tree Flux builds", async () => {

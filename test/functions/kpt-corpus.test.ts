@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { openPackage } from "../../functions/pipeline/render-in-place.ts";
-import { Fault } from "../../functions/problem.ts";
+import { Fault } from "../../support/problem.ts";
 import { CORPUS, describeCorpus } from "../support/corpus.ts";
 import { folder, readTree } from "../support/files.ts";
 import { readAll } from "../support/yaml.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { render } from "../../engine/index.ts";
-import { describeProblem } from "../../functions/problem.ts";
+import { describeProblem } from "../../support/problem.ts";
 import { folder } from "./files.ts";
 import { readBothWays } from "./yaml.ts";
 

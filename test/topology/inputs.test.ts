@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { conform } from "../../functions/rules.ts";
-import { narrowing } from "../../topology/compatibility.ts";
-import { apportion } from "../../topology/split.ts";
+import { conform } from "../../functions/validation/rules.ts";
+import { apportion } from "../../topology/fleet/split.ts";
+import { narrowing } from "../../topology/inputs/compatibility.ts";
 import { blueprint, cluster, renderFiles, resource, SHOW_INPUTS, topology, workload } from "../support/fleet.ts";
 
 const CLUSTERS = [

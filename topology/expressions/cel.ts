@@ -1,9 +1,9 @@
 import type { CelEnv, CelInput, CelValue } from "@bufbuild/cel";
-import { memoize, once } from "../../functions/collections.ts";
-import { lazyLibrary } from "../../functions/lazy.ts";
-import { fault } from "../../functions/problem.ts";
 import { type Fields, isFields, isList, Spelled, type Value } from "../../functions/yaml/value.ts";
-import { describeMissing, type Evaluator, lookUp, type Reference, type Scope } from "./scope.ts";
+import { memoize, once } from "../../support/collections.ts";
+import { lazyLibrary } from "../../support/lazy.ts";
+import { fault } from "../../support/problem.ts";
+import { describeMissing, type Evaluator, lookUp, type Reference, type Variables } from "./variables.ts";
 
 const MAX_LENGTH = 8192;
 /** Each loop inside another multiplies the time, and nothing can interrupt an expression. */
@@ -38,12 +38,13 @@ export const compileExpression: (source: string) => Evaluator = memoize((source)
   const roots = ROOTS.filter((root) => reads.some(([first]) => first === root));
   return {
     reads,
-    evaluate: (scope) => {
+    evaluate: (variables) => {
       const bindings: Record<string, CelInput> = {};
       // Inputs are filled in between evaluations, so only the others can be kept.
-      for (const root of roots) bindings[root] = root === "inputs" ? toCel(scope.inputs) : keptAsCel(scope[root]);
+      for (const root of roots)
+        bindings[root] = root === "inputs" ? toCel(variables.inputs) : keptAsCel(variables[root]);
       const result = program(bindings);
-      if (isCelError(result)) throw fault(describeError(result.message, reads, scope));
+      if (isCelError(result)) throw fault(describeError(result.message, reads, variables));
       return fromCel(result);
     },
   };
@@ -59,12 +60,12 @@ function parseExpression(source: string): Expr {
   }
 }
 
-function describeError(message: string, reads: readonly Reference[], scope: Scope): string {
+function describeError(message: string, reads: readonly Reference[], variables: Variables): string {
   const field = /^field not found: (.*)/.exec(message)?.[1];
   const missing = reads.find(
-    (each) => field !== undefined && each.includes(field) && lookUp(scope, each) === undefined,
+    (each) => field !== undefined && each.includes(field) && lookUp(variables, each) === undefined,
   );
-  if (missing) return describeMissing(scope, missing, "test for it with has()");
+  if (missing) return describeMissing(variables, missing, "test for it with has()");
   if (message === "unresolved attribute") return `a name is unknown; start it with ${ROOTS.join(", ")}, and quote text`;
   return /\((int, double|double, int)\)/.test(message)
     ? `${message}; convert one side with double() or int()`

@@ -1,10 +1,10 @@
-import { once } from "../../functions/collections.ts";
-import { lazyLibrary } from "../../functions/lazy.ts";
-import { Fault, fault, problemsOf } from "../../functions/problem.ts";
-import { suggest } from "../../functions/wording.ts";
 import { own, type Value } from "../../functions/yaml/value.ts";
+import { once } from "../../support/collections.ts";
+import { lazyLibrary } from "../../support/lazy.ts";
+import { Fault, fault, problemsOf } from "../../support/problem.ts";
+import { suggest } from "../../support/wording.ts";
 import { asText, HELPERS, isTruthy } from "./helpers.ts";
-import { describeMissing, type Evaluator, lookUp, type Reference, type Scope } from "./scope.ts";
+import { describeMissing, type Evaluator, lookUp, type Reference, type Variables } from "./variables.ts";
 
 /** Text in which each value is a token, so that no value can become YAML syntax. */
 export interface Tokenized {
@@ -41,7 +41,7 @@ const BLOCKS: Readonly<Record<string, "test" | "needed">> = {
 };
 
 /** The evaluation under way. Templates run synchronously, and passing helpers for each call would cost more than the call. */
-let running: { scope: Scope; values: Value[]; lines: number[]; file: string | undefined };
+let running: { variables: Variables; values: Value[]; lines: number[]; file: string | undefined };
 
 const engine = once(() => {
   const handlebars = library().create();
@@ -53,9 +53,9 @@ const engine = once(() => {
     $need: (value: Value | undefined, name: string, line: number) => {
       if (value !== undefined) return value;
       const reference = name.split("\0");
-      const isFromRoot = reference.length > 1 && lookUp(running.scope, reference) === undefined;
+      const isFromRoot = reference.length > 1 && lookUp(running.variables, reference) === undefined;
       const message = isFromRoot
-        ? describeMissing(running.scope, reference, "test for it with {{#if}}")
+        ? describeMissing(running.variables, reference, "test for it with {{#if}}")
         : `${reference.join(".")} has no value`;
       throw located(fault(message), running.file, line);
     },
@@ -79,9 +79,9 @@ export function compileTemplate(source: string, file?: string): Evaluator<Tokeni
   });
   return {
     reads,
-    evaluate: (scope) => {
-      running = { scope, values: [], lines: [], file };
-      const shape = template(scope, { allowProtoPropertiesByDefault: false, allowProtoMethodsByDefault: false });
+    evaluate: (variables) => {
+      running = { variables, values: [], lines: [], file };
+      const shape = template(variables, { allowProtoPropertiesByDefault: false, allowProtoMethodsByDefault: false });
       return { shape, values: running.values, lines: running.lines };
     },
   };
@@ -100,12 +100,12 @@ function parse(source: string, file: string | undefined): hbs.AST.Program {
   }
 }
 
-interface Rewriting {
+interface RewriteContext {
   readonly reads: Reference[];
   readonly file: string | undefined;
 }
 
-function rewriteProgram(program: hbs.AST.Program | undefined, context: Rewriting): void {
+function rewriteProgram(program: hbs.AST.Program | undefined, context: RewriteContext): void {
   for (const statement of program?.body ?? []) {
     const { line } = statement.loc.start;
     atLine(context.file, line, () => {
@@ -116,14 +116,14 @@ function rewriteProgram(program: hbs.AST.Program | undefined, context: Rewriting
   }
 }
 
-function rewriteMustache(statement: hbs.AST.MustacheStatement, context: Rewriting): void {
+function rewriteMustache(statement: hbs.AST.MustacheStatement, context: RewriteContext): void {
   if (!statement.escaped) throw fault("write {{x}}: nothing is escaped, so triple braces are not needed");
   const expression = statement.params.length > 0 ? { ...statement, type: "SubExpression" } : statement.path;
   const { path, params } = call("$emit", statement, rewrite(expression, false, context), statement.loc.start.line);
   Object.assign(statement, { path, params });
 }
 
-function rewriteBlock(block: hbs.AST.BlockStatement, context: Rewriting): void {
+function rewriteBlock(block: hbs.AST.BlockStatement, context: RewriteContext): void {
   const name = block.path.original;
   const use = own(BLOCKS, name);
   const [argument, extra] = block.params;
@@ -135,7 +135,7 @@ function rewriteBlock(block: hbs.AST.BlockStatement, context: Rewriting): void {
   rewriteProgram(block.inverse, context);
 }
 
-function rewrite(expression: hbs.AST.Expression, mayBeMissing: boolean, context: Rewriting): hbs.AST.Expression {
+function rewrite(expression: hbs.AST.Expression, mayBeMissing: boolean, context: RewriteContext): hbs.AST.Expression {
   const { line } = expression.loc.start;
   const needed = (value: hbs.AST.Expression, name: string) =>
     mayBeMissing ? value : call("$need", expression, value, name, line);

@@ -1,6 +1,6 @@
-import { describeType } from "../../functions/decode.ts";
-import { fault } from "../../functions/problem.ts";
+import { describeType } from "../../functions/validation/decode.ts";
 import { canonicalJson, isFields, isList, Spelled, unspelled, type Value } from "../../functions/yaml/value.ts";
+import { fault } from "../../support/problem.ts";
 
 type Argument = Value | undefined;
 

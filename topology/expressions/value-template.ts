@@ -1,7 +1,7 @@
-import { memoize } from "../../functions/collections.ts";
 import { isFields, isList, type Value } from "../../functions/yaml/value.ts";
+import { memoize } from "../../support/collections.ts";
 import { compileTemplate, fillText, loneToken } from "./handlebars.ts";
-import type { Evaluator } from "./scope.ts";
+import type { Evaluator } from "./variables.ts";
 
 export interface ValueTemplate extends Evaluator {
   /** It holds no template, so it is the same for every cluster. */
@@ -19,8 +19,8 @@ export function compileValue(value: Value, asText = false): ValueTemplate {
   return {
     isConstant: false,
     reads: parts.flatMap(({ reads }) => reads),
-    evaluate: (scope) => {
-      const filled = parts.map((part) => part.evaluate(scope));
+    evaluate: (variables) => {
+      const filled = parts.map((part) => part.evaluate(variables));
       return isList(value) ? filled : Object.fromEntries(keys.map((key, at) => [key, filled[at] as Value]));
     },
   };
@@ -34,8 +34,8 @@ function compileString(source: string, asText: boolean): ValueTemplate {
   return {
     isConstant: false,
     reads,
-    evaluate: (scope) => {
-      const tokenized = evaluate(scope);
+    evaluate: (variables) => {
+      const tokenized = evaluate(variables);
       const lone = asText ? undefined : loneToken(tokenized.shape);
       return lone === undefined ? fillText(tokenized.shape, tokenized) : (tokenized.values[lone] as Value);
     },

@@ -1,10 +1,8 @@
 import { objectId } from "../../functions/krm/resource.ts";
-import { fault } from "../../functions/problem.ts";
 import { type Document, parseDocuments } from "../../functions/yaml/parse.ts";
 import { commentOf, entryAt, textAt } from "../../functions/yaml/tree.ts";
-import { MARGO } from "../stamping/output.ts";
-
-export const DEPLOYMENT = "ApplicationDeployment";
+import { fault } from "../../support/problem.ts";
+import { DEPLOYMENT, MARGO } from "../stamping/output.ts";
 
 /** A document in a published file. */
 export interface Placed extends Document {

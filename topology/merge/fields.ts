@@ -90,9 +90,9 @@ export function mergeOrder(base: readonly string[], edited: readonly string[], n
   const [inBase, inEdited] = [new Set(base), new Set(edited)];
   const kept = base.filter((key) => inEdited.has(key));
   const isRearranged = edited.filter((key) => inBase.has(key)).some((key, at) => key !== kept[at]);
-  const [leading, other] = isRearranged ? [edited, next] : [next, edited];
-  const placed = new Set(leading);
-  const followers = new Map<string | undefined, string[]>([undefined, ...leading].map((key) => [key, []]));
+  const [options, other] = isRearranged ? [edited, next] : [next, edited];
+  const placed = new Set(options);
+  const followers = new Map<string | undefined, string[]>([undefined, ...options].map((key) => [key, []]));
   let neighbour: string | undefined;
   for (const key of other) {
     if (placed.has(key)) neighbour = key;

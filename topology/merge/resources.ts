@@ -1,9 +1,9 @@
-import { groupBy } from "../../functions/collections.ts";
 import type { Files } from "../../functions/krm/files.ts";
 import { isBuiltIn } from "../../functions/krm/kinds.ts";
 import { identify } from "../../functions/krm/resource.ts";
 import { printDocuments, printJson } from "../../functions/yaml/print.ts";
 import type { Node } from "../../functions/yaml/tree.ts";
+import { groupBy } from "../../support/collections.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import { type Difference, differences, leavesOf } from "./differences.ts";
 import { documentsOf, kindOfId, type Placed, upstreamName } from "./documents.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { maybe, text } from "../../functions/decode.ts";
+import { maybe, text } from "../../functions/validation/decode.ts";
 import { objectName, resourceSchema } from "./common.ts";
 import { declarationsSchema } from "./inputs.ts";
 import { layerFields, sourceSchema, valueFields } from "./layer.ts";

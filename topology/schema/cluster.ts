@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { anyFields, flag, maybe, text } from "../../functions/decode.ts";
 import { deviceSchema } from "../../functions/margo/device.ts";
+import { anyFields, flag, maybe, text } from "../../functions/validation/decode.ts";
 import {
   gitDirectory,
   gitRef,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { anyValue, maybe, text, textMap } from "../../functions/decode.ts";
+import { anyValue, maybe, text, textMap } from "../../functions/validation/decode.ts";
 
 export const GROUP = "topovar.dev";
 export const VERSION = "v1alpha1";
@@ -29,15 +29,6 @@ export const shortName = text(
 export const someText = text(z.string().min(1));
 
 export const duration = text(z.string().regex(/^([0-9]+[dhms])+$/, "write a duration such as 90s, 30m or 1h30m"));
-
-const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
-export function durationMs(written: string): number {
-  return [...written.matchAll(/(\d+)(\w)/g)].reduce(
-    (sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0),
-    0,
-  );
-}
 
 export const timestamp = text(
   z

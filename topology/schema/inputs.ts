@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { anyValue, flag, maybe, number, text } from "../../functions/decode.ts";
-import { type Rules, TYPES } from "../../functions/rules.ts";
+import { anyValue, flag, maybe, number, text } from "../../functions/validation/decode.ts";
+import { type Rules, TYPES } from "../../functions/validation/rules.ts";
 import { someText } from "./common.ts";
 
 const bound = (description: string) => maybe(number()).describe(description);

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { anyFields, maybe, text, textMap } from "../../functions/decode.ts";
 import { functionEntrySchema } from "../../functions/pipeline/kptfile.ts";
+import { anyFields, maybe, text, textMap } from "../../functions/validation/decode.ts";
 import { gitDirectory, gitRef, gitUrl, secretRefSchema, someText } from "./common.ts";
 
 export const gitSourceSchema = z.strictObject({

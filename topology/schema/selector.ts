@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { maybe, text, textMap } from "../../functions/decode.ts";
 import { OPERATORS } from "../../functions/krm/label-selector.ts";
+import { maybe, text, textMap } from "../../functions/validation/decode.ts";
 import { someText } from "./common.ts";
 
 const expressionSchema = z

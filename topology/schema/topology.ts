@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { flag, maybe, number } from "../../functions/decode.ts";
+import { flag, maybe, number } from "../../functions/validation/decode.ts";
 import { duration, objectName, resourceSchema, shortName, someText } from "./common.ts";
 import { layerFields, sourceSchema } from "./layer.ts";
 import { selectorSchema } from "./selector.ts";

@@ -1,12 +1,14 @@
-import { type Problem, problem, problemsOf } from "../../functions/problem.ts";
-import type { Assignment } from "../assign.ts";
-import { type Cluster, type FindObject, ownerOf } from "../fleet.ts";
-import type { Workload } from "../layers.ts";
-import { borrowings, objectsOf, settleClaims } from "../publishing/claims.ts";
+import { type Problem, problem, problemsOf } from "../../support/problem.ts";
+import type { FindObject } from "../fleet/fleet.ts";
+import type { Workload } from "../fleet/layers.ts";
+import type { Cluster } from "../schema/resources.ts";
+import { ownerOf } from "../schema/resources.ts";
+import type { Assignment } from "./assign.ts";
+import { borrowings, objectsOf, resolveOwnership } from "./ownership.ts";
 import { stamp, type Variant } from "./stamp.ts";
 
 /** A variant, or why there is none. */
-export interface Stamped {
+export interface StampResult {
   readonly workload: Workload;
   readonly variant: Variant | undefined;
   readonly problems: readonly Problem[];
@@ -18,15 +20,15 @@ export async function stampAll(
   cluster: Cluster,
   assignments: readonly Assignment[],
   findObject: FindObject,
-): Promise<Stamped[]> {
-  const stamped: Stamped[] = [];
-  for (const { workload, recipe, problems, isUnavailable } of assignments) {
+): Promise<StampResult[]> {
+  const stamped: StampResult[] = [];
+  for (const { workload, compiled, problems, isUnavailable } of assignments) {
     try {
       stamped.push({
         workload,
-        variant: recipe && (await stamp(recipe, cluster, findObject)),
+        variant: compiled && (await stamp(compiled, cluster, findObject)),
         problems,
-        isBadInput: !recipe && !isUnavailable,
+        isBadInput: !compiled && !isUnavailable,
       });
     } catch (error) {
       stamped.push({ workload, variant: undefined, problems: problemsOf(error), isBadInput: true });
@@ -35,21 +37,21 @@ export async function stampAll(
   return stamped;
 }
 
-export interface Settled extends Stamped {
+export interface Settled extends StampResult {
   /** The Namespaces that another workload publishes for it. */
   readonly borrowed?: readonly string[] | undefined;
 }
 
 /** A cluster's variants as they would be published to an empty repository. */
-export function standalone(stamped: readonly Stamped[]): Settled[] {
+export function standalone(stamped: readonly StampResult[]): Settled[] {
   const variants = stamped.flatMap(({ variant }) => variant ?? []);
   const borrowed = borrowings(variants);
   const claims = (variants.length < 2 ? [] : variants).map((variant) => {
     const { workload } = variant;
     const after = objectsOf(variant, borrowed.get(workload) ?? []);
-    return { workload, topology: ownerOf(variant.recipe.workload.topology), before: [], after, borrowed: [] };
+    return { workload, topology: ownerOf(variant.compiled.workload.topology), before: [], after, borrowed: [] };
   });
-  const { clashes } = settleClaims(claims);
+  const { clashes } = resolveOwnership(claims);
   return stamped.map((each) => {
     const { workload } = each;
     const clash = clashes.get(workload.name);

@@ -8,11 +8,11 @@ import {
 } from "../../functions/krm/resource.ts";
 import type { Note } from "../../functions/pipeline/call.ts";
 import { isKptfile } from "../../functions/pipeline/kptfile.ts";
-import { fault, problem } from "../../functions/problem.ts";
 import { put, setText, without } from "../../functions/yaml/edit.ts";
 import { type Collection, get, itemsOf, type Node, textAt } from "../../functions/yaml/tree.ts";
 import { toNode } from "../../functions/yaml/value.ts";
-import type { FindObject } from "../fleet.ts";
+import { fault, problem } from "../../support/problem.ts";
+import type { FindObject } from "../fleet/fleet.ts";
 import type { PlacedInjector } from "./settings.ts";
 
 const POINT = "kpt.dev/config-injection";

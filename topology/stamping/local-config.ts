@@ -1,4 +1,3 @@
-import { memoize } from "../../functions/collections.ts";
 import {
   identify,
   kindOf,
@@ -13,7 +12,8 @@ import { put, setText } from "../../functions/yaml/edit.ts";
 import { printNode } from "../../functions/yaml/print.ts";
 import { type Collection, mapOf, type Node, scalar, textAt } from "../../functions/yaml/tree.ts";
 import { toNode } from "../../functions/yaml/value.ts";
-import type { Scope } from "../expressions/scope.ts";
+import { memoize } from "../../support/collections.ts";
+import type { Variables } from "../expressions/variables.ts";
 import { API_VERSION, GROUP } from "../schema/common.ts";
 
 function localResource(apiVersion: string, kind: string, name: string): Collection {
@@ -27,7 +27,7 @@ const EMPTY_VARIANT = newResource(localResource(API_VERSION, "Variant", "variant
 /** Adds what functions read: the `Variant`, and kpt's package context with the package's name. */
 export function withLocalConfig(
   given: readonly Resource[],
-  scope: Scope,
+  variables: Variables,
   context: Readonly<Record<string, string>>,
 ): Resource[] {
   const withContext = (resource: Resource): Resource => {
@@ -51,7 +51,7 @@ export function withLocalConfig(
     }
   }
   if (!hasContext) resources.push(withContext(EMPTY_CONTEXT));
-  const { topology, workload, cluster, inputs } = scope;
+  const { topology, workload, cluster, inputs } = variables;
   resources.push(withNode(variant, put(EMPTY_VARIANT.node, "spec", toNode({ topology, workload, cluster, inputs }))));
   return resources;
 }

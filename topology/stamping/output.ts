@@ -12,14 +12,16 @@ import {
 import { runsKubernetes } from "../../functions/margo/device.ts";
 import { asPublished, isDeployment } from "../../functions/margo/formats.ts";
 import { isKustomization } from "../../functions/pipeline/package-files.ts";
-import { fault } from "../../functions/problem.ts";
-import { kustomizationFault } from "../blueprint.ts";
-import type { Cluster } from "../fleet.ts";
-import type { Recipe } from "../recipe.ts";
+import { fault } from "../../support/problem.ts";
+import { kustomizationFault } from "../fleet/blueprint.ts";
+import type { Cluster } from "../schema/resources.ts";
+import type { CompiledWorkload } from "./compiled-workload.ts";
 import { isVariant, publishedKptfile } from "./local-config.ts";
 
 export const KUBERNETES = "kubernetes/";
 export const MARGO = "margo/";
+/** What stands for a workload's Margo deployment among object ids. */
+export const DEPLOYMENT = "ApplicationDeployment";
 
 /** What a variant puts into its cluster's repository. */
 export interface Output {
@@ -40,7 +42,7 @@ export function margoFile(workload: string): string {
 
 export function outputOf(
   rendered: readonly Resource[],
-  { workload, blueprint }: Recipe,
+  { workload, blueprint }: CompiledWorkload,
   cluster: Cluster,
   packageName: string,
 ): Output {

@@ -1,14 +1,14 @@
-import { memoize } from "../../functions/collections.ts";
-import { MOST_CONFIGS, type PackageSite, type PreparedCall, prepareCall } from "../../functions/pipeline/call.ts";
+import { MAX_CONFIGS, type PackageSite, type PreparedCall, prepareCall } from "../../functions/pipeline/call.ts";
 import type { FunctionEntry } from "../../functions/pipeline/kptfile.ts";
-import { type Origin, placed, within } from "../../functions/problem.ts";
 import type { Fields, Value } from "../../functions/yaml/value.ts";
-import type { Reference, Scope } from "../expressions/scope.ts";
+import { memoize } from "../../support/collections.ts";
+import { type Origin, placed, within } from "../../support/problem.ts";
 import { compileValue } from "../expressions/value-template.ts";
-import type { Layer } from "../layers.ts";
+import type { Reference, Variables } from "../expressions/variables.ts";
+import type { Layer } from "../fleet/layers.ts";
 import type { Injector, LayerSpec } from "../schema/layer.ts";
 
-type PerCluster<T> = (scope: Scope) => T;
+type PerCluster<T> = (variables: Variables) => T;
 
 export interface PlacedInjector extends Injector {
   readonly origin: Origin;
@@ -30,7 +30,7 @@ export function compileSettings(layers: readonly Layer[], site: PackageSite): Se
   const template = <T>(value: T, origin: Origin, asText: boolean): PerCluster<T> & { isConstant: boolean } => {
     const compiled = placed(origin, () => compileValue(value as Value, asText));
     reads.push(...compiled.reads);
-    return Object.assign((scope: Scope) => placed(origin, () => compiled.evaluate(scope)) as T, {
+    return Object.assign((variables: Variables) => placed(origin, () => compiled.evaluate(variables)) as T, {
       isConstant: compiled.isConstant,
     });
   };
@@ -43,14 +43,14 @@ export function compileSettings(layers: readonly Layer[], site: PackageSite): Se
         ),
       ),
     );
-    return (scope) => Object.fromEntries(Array.from(winners, ([key, value]) => [key, value(scope)]));
+    return (variables) => Object.fromEntries(Array.from(winners, ([key, value]) => [key, value(variables)]));
   };
 
   const injectors = layers.toReversed().flatMap(({ spec, origin }) =>
     (spec.inject ?? []).map(({ spec: inline, ...target }, index): PerCluster<PlacedInjector> => {
       const at = within(origin, "inject", index);
       const [targetFor, specFor] = [template(target, at, true), template(inline, within(at, "spec"), false)];
-      return (scope) => ({ ...targetFor(scope), spec: specFor(scope), origin: at });
+      return (variables) => ({ ...targetFor(variables), spec: specFor(variables), origin: at });
     }),
   );
 
@@ -68,9 +68,9 @@ export function compileSettings(layers: readonly Layer[], site: PackageSite): Se
     }
     placed(origin, () => site.runtime(entry, site.directory));
     let filled: FunctionEntry;
-    const preparedFor = memoize(() => prepare(filled), MOST_CONFIGS);
-    return (scope) => {
-      filled = { image, exec, tag, ...restFor(scope), config: configFor(scope) };
+    const preparedFor = memoize(() => prepare(filled), MAX_CONFIGS);
+    return (variables) => {
+      filled = { image, exec, tag, ...restFor(variables), config: configFor(variables) };
       return preparedFor(JSON.stringify(filled));
     };
   };
@@ -93,5 +93,5 @@ export function compileSettings(layers: readonly Layer[], site: PackageSite): Se
 }
 
 function each<T>(parts: readonly PerCluster<T>[]): PerCluster<T[]> {
-  return (scope) => parts.map((part) => part(scope));
+  return (variables) => parts.map((part) => part(variables));
 }

@@ -2,21 +2,22 @@ import { newResource, type Resource, unlisted } from "../../functions/krm/resour
 import { buildDeployment } from "../../functions/margo/deployment.ts";
 import type { Note } from "../../functions/pipeline/call.ts";
 import type { Rendering } from "../../functions/pipeline/render.ts";
-import { Fault, type Problem, place, placed } from "../../functions/problem.ts";
 import { own } from "../../functions/yaml/value.ts";
-import { clusterView, type Scope } from "../expressions/scope.ts";
-import type { Cluster, FindObject } from "../fleet.ts";
-import { type Resolution, resolveInputs } from "../inputs.ts";
-import type { Recipe } from "../recipe.ts";
-import { mask, secretDataOf, spellingsOf } from "../secrets.ts";
+import { Fault, type Problem, place, placed } from "../../support/problem.ts";
+import { clusterView, type Variables } from "../expressions/variables.ts";
+import type { FindObject } from "../fleet/fleet.ts";
+import { type Resolution, resolveInputs } from "../inputs/inputs.ts";
+import { mask, secretDataOf, spellingsOf } from "../inputs/secrets.ts";
+import type { Cluster } from "../schema/resources.ts";
+import type { CompiledWorkload } from "./compiled-workload.ts";
 import { inject, requireReady } from "./injection.ts";
 import { withLocalConfig } from "./local-config.ts";
 import { type Output, outputOf } from "./output.ts";
 
 /** One workload, stamped for one cluster. */
 export interface Variant extends Output, Resolution {
-  readonly recipe: Recipe;
-  readonly scope: Scope;
+  readonly compiled: CompiledWorkload;
+  readonly variables: Variables;
   /** The texts that must not be shown. */
   readonly secrets: readonly string[];
   readonly warnings: readonly Problem[];
@@ -28,22 +29,22 @@ export interface Tracer {
   readonly step: NonNullable<Rendering["trace"]>;
 }
 
-/** Stamps a variant from the pristine blueprint. The same recipe and cluster give the same bytes. */
+/** Stamps a variant from the pristine blueprint. The same compiled workload and cluster give the same bytes. */
 export async function stamp(
-  recipe: Recipe,
+  compiled: CompiledWorkload,
   cluster: Cluster,
   findObject: FindObject,
   tracer?: Tracer,
 ): Promise<Variant> {
-  const { workload, blueprint, chains, settings, renderer } = recipe;
-  const scope: Scope = {
+  const { workload, blueprint, chains, settings, renderer } = compiled;
+  const variables: Variables = {
     cluster: clusterView(cluster),
     inputs: {},
     workload: { name: workload.name },
     topology: { name: workload.topology.name },
   };
   const sensitive = new Set<string>();
-  const secrets = (): string[] => [...sensitive].flatMap((name) => spellingsOf(own(scope.inputs, name)));
+  const secrets = (): string[] => [...sensitive].flatMap((name) => spellingsOf(own(variables.inputs, name)));
   let resources = blueprint.resources;
   const masked = (problems: readonly Problem[]): Problem[] => {
     const hidden = problems.length > 0 ? [...secrets(), ...resources.flatMap(({ node }) => secretDataOf(node))] : [];
@@ -51,28 +52,28 @@ export async function stamp(
   };
 
   try {
-    const { winners } = resolveInputs(chains, scope, workload.origin, sensitive);
-    const context = { name: workload.name, ...settings.packageContext(scope) };
+    const { winners } = resolveInputs(chains, variables, workload.origin, sensitive);
+    const context = { name: workload.name, ...settings.packageContext(variables) };
     resources = withLocalConfig(
-      unlisted([...resources, ...blueprint.templates.flatMap((each) => each.evaluate(scope))], blueprint.root),
-      scope,
+      unlisted([...resources, ...blueprint.templates.flatMap((each) => each.evaluate(variables))], blueprint.root),
+      variables,
       context,
     );
-    const injected = await inject(resources, settings.injectors(scope), findObject, blueprint.root);
-    resources = [...injected.resources, ...deploymentFor(recipe, cluster, scope, context.name)];
+    const injected = await inject(resources, settings.injectors(variables), findObject, blueprint.root);
+    resources = [...injected.resources, ...deploymentFor(compiled, cluster, variables, context.name)];
     tracer?.start(resources);
     const rendered = await renderer.render(resources, {
-      before: settings.before(scope),
-      after: settings.after(scope),
+      before: settings.before(variables),
+      after: settings.after(variables),
       trace: tracer?.step,
     });
     resources = unlisted(rendered.resources, blueprint.root);
     requireReady(resources, injected.met, blueprint.root);
     const warnings = masked([...injected.notes, ...rendered.notes].filter(({ severity }: Note) => severity !== "info"));
     return {
-      ...outputOf(resources, recipe, cluster, context.name),
-      recipe,
-      scope,
+      ...outputOf(resources, compiled, cluster, context.name),
+      compiled,
+      variables,
       winners,
       sensitive,
       secrets: secrets(),
@@ -84,14 +85,20 @@ export async function stamp(
 }
 
 function deploymentFor(
-  { blueprint: { application }, workload, settings }: Recipe,
+  { blueprint: { application }, workload, settings }: CompiledWorkload,
   cluster: Cluster,
-  scope: Scope,
+  variables: Variables,
   namespace: string,
 ): Resource[] {
   if (!application) return [];
   const device = { ...cluster.spec.margo, deviceId: cluster.spec.margo?.deviceId ?? cluster.name };
-  const request = { namespace, ...settings.margo(scope), workload: workload.name, device, values: scope.inputs };
+  const request = {
+    namespace,
+    ...settings.margo(variables),
+    workload: workload.name,
+    device,
+    values: variables.inputs,
+  };
   return [
     newResource(
       placed(workload.origin, () => buildDeployment(application, request)),

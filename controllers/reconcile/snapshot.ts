@@ -1,0 +1,110 @@
+import { type Branch, branchesOf, overlappingRepositories } from "../../engine/load/branches.ts";
+import { narrow } from "../../engine/load/narrowing.ts";
+import { type Selected, select } from "../../engine/load/session.ts";
+import { sortKeys, toNode } from "../../functions/yaml/value.ts";
+import { Fault, type Problem, problem } from "../../support/problem.ts";
+import { fleetOf } from "../../topology/fleet/fleet.ts";
+import type { Cluster, FleetResource } from "../../topology/schema/resources.ts";
+import type { ApiCache, ApiResource } from "../api/api-cache.ts";
+import { FINALIZER } from "../api/kinds.ts";
+import type { Access } from "./access.ts";
+
+/** One namespace's fleet at one moment, with its workloads assigned. */
+export interface NamespaceSnapshot {
+  readonly selected: Selected;
+  readonly units: readonly Branch[];
+  readonly clusters: ReadonlyMap<string, Cluster>;
+  /** Each with the problems that keep it out of the run, if any do. */
+  readonly topologies: readonly ApiResource[];
+  /** Classes and types that cannot be read. */
+  readonly unreadable: readonly Problem[];
+}
+
+export function isRemovingOutput({ stored: { metadata, spec } }: ApiResource): boolean {
+  return (
+    !!metadata.deletionTimestamp && spec?.deletionPolicy === "Delete" && !!metadata.finalizers?.includes(FINALIZER)
+  );
+}
+
+/** The namespace's own objects, and those of the inventory whose names it does not use itself. */
+export async function snapshotOf(
+  namespace: string,
+  inventory: string | undefined,
+  cache: ApiCache,
+  access: Access,
+): Promise<NamespaceSnapshot> {
+  const shared = cache
+    .in(inventory)
+    .filter(({ kind, stored }) => kind !== "Topology" && !cache.find(kind, namespace, stored.metadata.name));
+  const all = [...cache.in(namespace), ...shared];
+  const badCluster = all.find(({ kind, resource }) => kind === "Cluster" && !resource);
+  const topologies = all
+    .filter(({ kind }) => kind === "Topology")
+    .map((each) => unlessInventoryIsWhole(each, badCluster));
+  const resources = [
+    ...all.filter(({ kind }) => kind !== "Topology").flatMap(({ resource }) => resource ?? []),
+    ...topologies.flatMap(asWanted),
+  ];
+  const fleet = fleetOf(resources, async (apiVersion, kind, name) => {
+    const found = await cache.object(namespace, apiVersion, kind, name);
+    return found && toNode(sortKeys(found));
+  });
+
+  access.markBlueprintsUnused();
+  const selected = await select(
+    fleet,
+    { ...narrow(fleet, {}), topologies: fleet.topologies.filter(({ spec }) => !spec.suspend) },
+    access,
+  );
+  const overlaps = overlappingRepositories(fleet.clusters);
+  const remoteFor = await access.remotesFor(fleet.clusters);
+  const units = branchesOf(selected.topologies.length > 0 ? fleet.clusters : [], (cluster) => {
+    const overlap = overlaps.get(cluster);
+    if (overlap) throw new Fault([overlap]);
+    return remoteFor(cluster);
+  });
+  const unreadable = all.flatMap(({ kind, problems }) =>
+    kind === "WorkloadClass" || kind === "WorkloadType" ? problems : [],
+  );
+  return {
+    selected,
+    units,
+    clusters: new Map(fleet.clusters.map((each) => [each.name, each])),
+    topologies,
+    unreadable,
+  };
+}
+
+/** Shares and waves depend on every cluster, so they wait while one cannot be read. */
+function unlessInventoryIsWhole(known: ApiResource, badCluster: ApiResource | undefined): ApiResource {
+  const { resource } = known;
+  const needsAll =
+    resource?.kind === "Topology" && (resource.spec.rollout || resource.spec.workloads.some(({ split }) => split));
+  if (!needsAll || !badCluster) return known;
+  return {
+    ...known,
+    resource: undefined,
+    problems: [problem("splits and waves wait until every Cluster is valid"), ...badCluster.problems],
+  };
+}
+
+/** A Topology that is being deleted with its output wants nothing; one that leaves its output is already gone. */
+function asWanted(known: ApiResource): FleetResource[] {
+  const { resource, stored } = known;
+  if (resource?.kind !== "Topology") return [];
+  if (!stored.metadata.deletionTimestamp) return [resource];
+  return isRemovingOutput(known) ? [{ ...resource, spec: { ...resource.spec, workloads: [] } }] : [];
+}
+
+/** Changes when a cluster's variants may, for a reason that lies with other clusters. */
+export function dependenceOf({ selected }: NamespaceSnapshot, cluster: Cluster): string {
+  return selected
+    .assignedTo(cluster)
+    .map(({ workload, problems }) => {
+      const shares = Array.from(selected.assignments.shares.get(workload)?.values() ?? [], (each) =>
+        each.get(cluster.name),
+      );
+      return `${workload.name}${shares}${problems[0]?.message ?? ""}`;
+    })
+    .join();
+}

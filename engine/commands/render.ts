@@ -1,0 +1,108 @@
+import { availableParallelism } from "node:os";
+import type { Files } from "../../functions/krm/files.ts";
+import { Fault, problem } from "../../support/problem.ts";
+import type { Cluster } from "../../topology/schema/resources.ts";
+import { isSameOwner, ownerOf } from "../../topology/schema/resources.ts";
+import { assignmentOf } from "../../topology/stamping/assign.ts";
+import { stampAll, standalone } from "../../topology/stamping/cluster.ts";
+import { filesOf } from "../../topology/stamping/output.ts";
+import type { Variant } from "../../topology/stamping/stamp.ts";
+import { overlappingRepositories } from "../load/branches.ts";
+import { narrow } from "../load/narrowing.ts";
+import { type FleetOptions, requireValid, type Selected, Session, select, startReport } from "../load/session.ts";
+import type { Report, VariantReport } from "../report/report.ts";
+import { OutDir, type Written } from "./out-dir.ts";
+
+/** Below this, starting a thread to write the files costs more than it saves. */
+const CLUSTERS_FOR_A_THREAD = 200;
+
+export interface RenderedVariant extends Pick<VariantReport, "cluster" | "workload" | "topology"> {
+  /** Text by path, from the cluster's folder. */
+  readonly files: Files;
+}
+
+export interface RenderOptions extends FleetOptions {
+  /** The folder that gets `<cluster>/kubernetes/…` and `<cluster>/margo/…`. */
+  readonly outDir?: string | undefined;
+  /** Is given each variant as it is stamped. */
+  readonly onVariant?: ((variant: RenderedVariant) => void) | undefined;
+}
+
+/** Stamps every variant. It needs no repository. */
+export function render(options: RenderOptions): Promise<Report> {
+  return Session.report("render", options, async (session) => {
+    const selected = await selectValid(session);
+    const { outDir, onVariant } = options;
+    const out = outDir === undefined ? undefined : new OutDir(outDir, selected.clusters.length > CLUSTERS_FOR_A_THREAD);
+    try {
+      const report = await renderSelected("render", selected, options, (subject, variant, borrowed) => {
+        const files = filesOf(variant, borrowed);
+        onVariant?.({ ...subject, files });
+        return out?.write(subject, files);
+      });
+      await out?.finish(staleIn(selected, options));
+      return report;
+    } finally {
+      await out?.close();
+    }
+  });
+}
+
+export async function selectValid(session: Session, fleet = session.load()): Promise<Selected> {
+  const overlaps = [...overlappingRepositories(fleet.clusters).values()];
+  if (overlaps.length > 0) throw new Fault(overlaps);
+  const selected = await select(fleet, narrow(fleet, session.options), session.sources());
+  requireValid(selected);
+  return selected;
+}
+
+/** Without `take`, variants are stamped and checked but never printed. */
+export async function renderSelected(
+  command: "render" | "check",
+  selected: Selected,
+  { onProgress }: Pick<FleetOptions, "onProgress">,
+  take?: (
+    subject: Omit<RenderedVariant, "files">,
+    variant: Variant,
+    borrowed: readonly string[] | undefined,
+  ) => unknown,
+): Promise<Report> {
+  const builder = startReport(selected);
+  let [done, badInputs] = [0, 0];
+  const renderCluster = async (cluster: Cluster): Promise<void> => {
+    const stamped = await stampAll(cluster, selected.assignedTo(cluster), selected.fleet.findObject);
+    for (const { workload, variant, problems, isBadInput, borrowed } of standalone(stamped)) {
+      const subject = { cluster: cluster.name, workload: workload.name, topology: ownerOf(workload.topology) };
+      builder.variants.push({ ...subject, state: variant ? "rendered" : "failed" });
+      builder.note("error", problems, subject);
+      builder.note("warning", variant?.warnings ?? [], subject);
+      if (variant?.objects.size === 0 && !variant.deployment) {
+        builder.note("warning", [problem("the blueprint renders nothing but local config", workload.origin)], subject);
+      }
+      if (isBadInput) badInputs++;
+      if (variant) await take?.(subject, variant, borrowed);
+    }
+    onProgress?.({ step: "render", done: ++done, total: selected.clusters.length });
+  };
+  // Several at once, for functions that run outside the process.
+  const queue = selected.clusters.values();
+  const work = async (): Promise<void> => {
+    for (const cluster of queue) await renderCluster(cluster);
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, work));
+  return builder.build(command, {}, badInputs);
+}
+
+/** Earlier output is stale if the run would have covered it, and nothing wants it any more. */
+function staleIn(
+  { assignments, clusters, hasWorkload }: Selected,
+  options: FleetOptions,
+): (written: Written) => boolean {
+  const covered = new Set(clusters.map(({ name }) => name));
+  const coversAll = !options.cluster && options.selector === undefined && options.shard === undefined;
+  return ({ cluster, workload, topology }) =>
+    (coversAll || covered.has(cluster)) &&
+    hasWorkload(workload) &&
+    (options.topology?.some((name) => isSameOwner(name, topology)) ?? true) &&
+    !assignmentOf(assignments, cluster, workload);
+}

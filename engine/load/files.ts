@@ -1,0 +1,86 @@
+import { readdirSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { readText } from "../../functions/pipeline/package-files.ts";
+import { parseDocuments } from "../../functions/yaml/parse.ts";
+import { lineOf } from "../../functions/yaml/tree.ts";
+import { toValue } from "../../functions/yaml/value.ts";
+import { compareText, once } from "../../support/collections.ts";
+import type { Origin } from "../../support/problem.ts";
+import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts";
+import { BLUEPRINT_MARKERS } from "../../topology/fleet/blueprint.ts";
+import { type Fleet, FleetBuilder } from "../../topology/fleet/fleet.ts";
+
+/** Lists what `render` has written, a line of JSON for each variant. A folder without it is not ours to change. */
+export const OUT_DIR_MARKER = ".topovar-render";
+export const MAX_FLEET_FILE_BYTES = 128 << 20;
+const MAX_PROBLEMS = 50;
+
+/** Where a path, as the user knows it, lies on disk. It differs when an earlier revision is read. */
+export type Locate = (path: string) => string;
+
+/** Reads the YAML and JSON in files and folders. Throws with every mistake that it finds. */
+export function loadFleet(paths: readonly string[], locate: Locate = (path) => path): Fleet {
+  const builder = new FleetBuilder();
+  const problems: Problem[] = [];
+  const attempt = (work: () => void): void => {
+    try {
+      work();
+    } catch (error) {
+      problems.push(...problemsOf(error));
+    }
+  };
+  for (const file of scan(paths, locate).files) {
+    attempt(() => {
+      const text = readText(locate(file), file, MAX_FLEET_FILE_BYTES);
+      // Trees are dropped as they are read, and parsed again only if a problem needs a line.
+      const reparsed = once(() => Array.from(parseDocuments(text, file), ({ node }) => node));
+      let count = 0;
+      for (const { node } of parseDocuments(text, file)) {
+        const index = count++;
+        const origin: Origin = { file, lineOf: (path) => lineOf(reparsed()[index], path), path: [] };
+        for (const [document, at] of FleetBuilder.expand(toValue(node), origin)) {
+          if (problems.length < MAX_PROBLEMS) attempt(() => builder.add(document, at));
+        }
+      }
+    });
+  }
+  if (problems.length > 0) throw new Fault(problems);
+  return builder.build();
+}
+
+/** The blueprints in these folders, at any depth. */
+export function blueprintFolders(paths: readonly string[]): string[] {
+  return scan(paths, (path) => path).blueprints;
+}
+
+/** The files named, and those in the folders named. Blueprints, hidden folders and Topovar's own output are not entered. */
+export function scan(paths: readonly string[], locate: Locate): { files: string[]; blueprints: string[] } {
+  const blueprints: string[] = [];
+  const files = new Map<string, string>();
+  const folders = new Set<string>();
+  const visit = (folder: string, isNamed: boolean): void => {
+    const real = realpathSync(locate(folder));
+    if (folders.has(real)) return;
+    folders.add(real);
+    const entries = readdirSync(real, { withFileTypes: true }).sort((a, b) => compareText(a.name, b.name));
+    const isBlueprint = entries.some(({ name }) => BLUEPRINT_MARKERS.includes(name));
+    if (isBlueprint) blueprints.push(folder);
+    if (!isNamed && (isBlueprint || entries.some(({ name }) => name === OUT_DIR_MARKER))) return;
+    for (const entry of entries) {
+      if (/^\.|^node_modules$|\.git$/.test(entry.name)) continue;
+      const path = join(folder, entry.name);
+      const isLink = entry.isSymbolicLink();
+      if (isLink ? statSync(locate(path), { throwIfNoEntry: false })?.isDirectory() : entry.isDirectory())
+        visit(path, false);
+      else if (/\.(?:ya?ml|json)$/i.test(entry.name))
+        files.set(isLink ? realpathSync(locate(path)) : join(real, entry.name), path);
+    }
+  };
+  for (const path of paths) {
+    const stats = statSync(locate(path), { throwIfNoEntry: false });
+    if (!stats) throw fault("there is no such file or folder", { file: path });
+    if (stats.isDirectory()) visit(path, true);
+    else files.set(stats.isFile() ? realpathSync(locate(path)) : path, path);
+  }
+  return { files: [...files.values()], blueprints };
+}

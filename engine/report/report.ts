@@ -1,0 +1,154 @@
+import { compareText, ensure } from "../../support/collections.ts";
+import { describeProblem, Fault, type Problem, problemsOf } from "../../support/problem.ts";
+import type { RolloutReport } from "../../topology/decide/waves.ts";
+import type { Action, FieldChange } from "../../topology/survey/proposal.ts";
+
+export const EXIT = { done: 0, failed: 1, invalid: 2, held: 3, waiting: 4, changed: 5 } as const;
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
+export const STATES = [
+  "rendered",
+  "added",
+  "changed",
+  "removed",
+  "unchanged",
+  "waiting",
+  "frozen",
+  "held",
+  "failed",
+  "orphaned",
+] as const;
+/** In a plan or a status, `added`, `changed` and `removed` are what a publish would do. */
+export type State = (typeof STATES)[number];
+
+export const WAVE_COUNTS = ["waiting", "published", "healthy", "failed", "unknown", "frozen"] as const;
+
+export type Command = "render" | "check" | "plan" | "publish" | "retire" | "status";
+
+export interface VariantReport {
+  readonly cluster: string;
+  readonly workload: string;
+  readonly topology: string;
+  readonly state: State;
+  /** The change that is made, or that is held or waiting. */
+  readonly action?: Action | undefined;
+  /** The repository's commit after the run. */
+  readonly commit?: string | undefined;
+  readonly wave?: string | undefined;
+  readonly health?: "healthy" | "failed" | undefined;
+  readonly handEdits?: readonly string[] | undefined;
+}
+
+export interface ReportedProblem extends Problem {
+  readonly severity: "error" | "held" | "waiting" | "warning";
+  readonly topology?: string | undefined;
+  readonly workload?: string | undefined;
+  /** Every cluster that has this problem. */
+  readonly clusters: readonly string[];
+}
+
+/** Variants of one workload whose changes are the same. */
+export interface ChangeGroup {
+  readonly topology: string;
+  readonly workload: string;
+  readonly action: Action;
+  readonly clusters: readonly string[];
+  readonly waves: readonly string[];
+  readonly changes: readonly FieldChange[];
+}
+
+export interface HeldRemovals {
+  /** What `--approve-removals` takes to let exactly these go. */
+  readonly digest: string | undefined;
+  readonly removals: readonly {
+    readonly cluster: string;
+    readonly workload: string;
+    readonly topology: string;
+    readonly reason: string;
+    readonly objects: readonly string[];
+  }[];
+}
+
+/** What a run did or would do. Text, JSON, HTML, status and the exit code all come from it. */
+export interface Report {
+  readonly command: Command;
+  readonly exitCode: ExitCode;
+  readonly counts: Readonly<Record<State, number>>;
+  /** How many repositories got a commit. */
+  readonly commits: number;
+  readonly variants: readonly VariantReport[];
+  readonly problems: readonly ReportedProblem[];
+  readonly changes: readonly ChangeGroup[];
+  readonly heldRemovals?: HeldRemovals | undefined;
+  readonly rollouts: readonly Omit<RolloutReport, "notices">[];
+  /** The labels of each cluster, in a plan or a status. */
+  readonly labels?: Readonly<Record<string, Readonly<Record<string, string>>>> | undefined;
+}
+
+type Subject = Partial<Pick<VariantReport, "cluster" | "workload" | "topology">>;
+
+/** Collects a run's results. The same problem on many clusters becomes one. */
+export class ReportBuilder {
+  readonly variants: VariantReport[] = [];
+  readonly #problems = new Map<string, ReportedProblem & { clusters: string[] }>();
+
+  note(
+    severity: ReportedProblem["severity"],
+    problems: readonly Problem[],
+    { cluster, workload, topology }: Subject = {},
+  ): void {
+    for (const { message, at, isTransient } of problems) {
+      const key = `${severity} ${topology} ${workload} ${describeProblem({ message, at })}`;
+      const { clusters } = ensure(this.#problems, key, () => ({
+        severity,
+        message,
+        at,
+        isTransient,
+        topology,
+        workload,
+        clusters: [],
+      }));
+      if (cluster !== undefined && clusters.at(-1) !== cluster) clusters.push(cluster);
+    }
+  }
+
+  /** `badInputs` is how many variants failed because of what the fleet says: if all did, the input is invalid. */
+  build(command: Command, rest: Partial<Report> = {}, badInputs = 0): Report {
+    const counts = countStates(this.variants);
+    const ranks = ["error", "held", "waiting", "warning"];
+    const problems = [...this.#problems.values()].sort((a, b) => ranks.indexOf(a.severity) - ranks.indexOf(b.severity));
+    for (const { clusters } of problems) clusters.sort(compareText);
+    const variants = this.variants.sort(
+      (a, b) => compareText(a.cluster, b.cluster) || compareText(a.workload, b.workload),
+    );
+    const exitCode =
+      badInputs > 0 && badInputs === variants.length
+        ? EXIT.invalid
+        : problems[0]?.severity === "error"
+          ? EXIT.failed
+          : counts.held > 0 && command !== "status"
+            ? EXIT.held
+            : counts.waiting > 0 && (command === "publish" || command === "retire")
+              ? EXIT.waiting
+              : EXIT.done;
+    return { command, exitCode, counts, commits: 0, problems, changes: [], rollouts: [], variants, ...rest };
+  }
+}
+
+/** The report of a run that bad input, or the machine, has stopped. */
+export function abortedReport(command: Command, error: unknown): Report {
+  const builder = new ReportBuilder();
+  builder.note("error", problemsOf(error));
+  return builder.build(command, { exitCode: error instanceof Fault ? EXIT.invalid : EXIT.failed });
+}
+
+export function countStates(variants: Iterable<VariantReport>): Record<State, number> {
+  const counts = Object.fromEntries(STATES.map((state) => [state, 0])) as Record<State, number>;
+  for (const { state } of variants) counts[state]++;
+  return counts;
+}
+
+/** Whether its change was made, or in a plan would be. */
+export function isDone({ state }: VariantReport): boolean {
+  return state === "added" || state === "changed" || state === "removed";
+}

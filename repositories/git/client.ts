@@ -1,0 +1,235 @@
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import pLimit from "p-limit";
+import { Fault, fault } from "../../support/problem.ts";
+import { type Author, authorEnvironment, configuredAuthor } from "./author.ts";
+import { Cache, Damaged, defaultCacheDirectory, type Slot } from "./cache.ts";
+import { causeOf, type Environment, type GitResult, git, userEnvironment, withSettings } from "./git.ts";
+import { Hosts } from "./hosts.ts";
+import { ObjectReader } from "./object-reader.ts";
+import { type NewCommit, ObjectWriter } from "./object-writer.ts";
+import { type Remote, withCredentials } from "./remote.ts";
+
+export interface GitOptions {
+  /** Where fetched objects are kept between runs; `~/.cache/topovar` by default. */
+  readonly cache?: string | undefined;
+  /** The most git commands at once for each host; 8 by default. */
+  readonly concurrency?: number | undefined;
+  /** The seconds that one git command may take; 120 by default. */
+  readonly gitTimeout?: number | undefined;
+}
+
+/** A remote could not be reached, or refused. */
+export class Unreachable extends Fault {}
+
+const FETCH = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance"];
+const PUSH = ["push", "--quiet", "--no-thin", "--no-follow-tags", "--recurse-submodules=no"];
+const BAD_OBJECTS =
+  /is corrupt|unable to (?:unpack|read) [\da-f]{40}|inflate: |bad (?:packed |tree )?object|SHA1 COLLISION/i;
+
+/** Talks to remotes with git's own client. It has no working trees: everything is read from and written to the cache. */
+export class GitClient {
+  readonly cache: Cache;
+  readonly objects: ObjectReader;
+  readonly writer: ObjectWriter;
+  /** Is asked before each push; while it says no, none is made. */
+  mayPush: () => boolean = () => true;
+  readonly #env: Environment;
+  readonly #hosts: Hosts;
+  readonly #timeoutMs: number | undefined;
+  readonly #signing = pLimit(availableParallelism());
+  #author: Promise<Author> | undefined;
+  #generation = 0;
+
+  constructor({ cache, concurrency, gitTimeout }: GitOptions, env = userEnvironment()) {
+    this.cache = new Cache(cache ?? defaultCacheDirectory(), env);
+    this.objects = new ObjectReader(this.cache);
+    this.writer = new ObjectWriter(this.cache);
+    this.#env = env;
+    this.#hosts = new Hosts(concurrency);
+    this.#timeoutMs = gitTimeout === undefined ? undefined : gitTimeout * 1000;
+  }
+
+  /** The commit ids of the refs that match, by their full names. */
+  async listRefs(
+    remote: Remote,
+    options: readonly string[],
+    patterns: readonly string[],
+  ): Promise<Map<string, string>> {
+    const result = await this.#retrying(remote, () =>
+      this.#call(remote, ["ls-remote", ...options, "--", remote.url, ...patterns]),
+    );
+    if (!result.isOk) throw this.#failure("read", remote, result);
+    const refs = new Map(
+      Array.from(result.stdout.matchAll(/^(\w+)\t(.*)$/gm), ([, id, name]) => [name as string, id as string]),
+    );
+    if ([...refs.values()].some((id) => id.length !== 40))
+      throw fault("repositories with SHA-256 ids are not supported");
+    return refs;
+  }
+
+  async tipOf(remote: Remote, branch: string): Promise<string | undefined> {
+    return (await this.listRefs(remote, ["--heads"], [`refs/heads/${branch}`])).get(`refs/heads/${branch}`);
+  }
+
+  /** Fetches one ref or commit without its history. Undefined if the remote has no such ref. */
+  async fetch(remote: Remote, ref: string): Promise<string | undefined> {
+    let fetched = "";
+    const result = await this.#retrying(remote, () =>
+      this.#call(remote, [...FETCH, "--depth=1", "--", remote.url, ref], {
+        before: ({ directory }) => rmSync(join(directory, "shallow"), { force: true }),
+        after: ({ directory }) => {
+          fetched = readFileSync(join(directory, "FETCH_HEAD"), "latin1").slice(0, 40);
+        },
+      }),
+    );
+    if (result.isOk) return fetched;
+    if (/couldn't find remote ref|not our ref|unadvertised object/.test(result.stderr)) return undefined;
+    throw this.#failure("read", remote, result);
+  }
+
+  /** Fetches every branch and tag with its history, to find a commit that the remote will not give by its id. */
+  async search(remote: Remote, commit: string): Promise<string | undefined> {
+    const { env } = this.cache.newSlot();
+    const args = [...FETCH, "--refetch", "--", remote.url, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
+    const result = await withCredentials(env, remote, (all) => git(args, { env: all, timeoutMs: this.#timeoutMs }));
+    if (!result.isOk) throw this.#failure("read", remote, result);
+    return (await git(["rev-list", "--all"], { env })).stdout.split("\n").find((id) => id.startsWith(commit));
+  }
+
+  async commit(make: () => Omit<NewCommit, "author" | "committer">): Promise<string> {
+    this.#author ??= configuredAuthor(this.#env);
+    const author = await this.#author;
+    let made: Pick<NewCommit, "parent" | "message">;
+    const unsigned = await this.writer.commit(() => {
+      const commit = make();
+      const time = `${Math.floor(Date.now() / 1000)} +0000`;
+      made = { parent: commit.parent, message: commit.message };
+      return { ...commit, author: `${author.author} ${time}`, committer: `${author.committer} ${time}` };
+    });
+    const { signing } = author;
+    if (!signing) return unsigned;
+    const tree = await this.objects.rootOf(unsigned);
+    const result = await this.#signing(() =>
+      this.cache.withSlot(({ env }) =>
+        git(["commit-tree", "-S", ...(made.parent ? ["-p", made.parent] : []), tree], {
+          env: withSettings({ ...env, ...authorEnvironment(author) }, signing),
+          input: made.message,
+        }),
+      ),
+    );
+    if (!result.isOk) throw fault(`cannot sign the commit: ${causeOf(result)}`);
+    return result.stdout.trim();
+  }
+
+  /** Moves the branch from `parent` to `commit`. False if the branch is no longer at `parent`. */
+  async push(remote: Remote, branch: string, commit: string, parent: string | undefined): Promise<boolean> {
+    for (let attempt = 1; ; attempt++) {
+      const result = await this.#call(remote, [...PUSH, "--", remote.url, `${commit}:refs/heads/${branch}`], {
+        // Cut off at the parent, the push is a fast-forward from nowhere else: it cannot undo someone's rewind.
+        before: (slot) => {
+          if (!this.mayPush()) throw fault("the push was called off");
+          markShallow(slot, parent);
+        },
+      });
+      if (result.isOk) return true;
+      // Servers word a lost race in many ways. Where the branch is now says what happened.
+      const tip = await this.tipOf(remote, branch).catch(() => parent);
+      if (tip !== parent) return tip === commit;
+      if (await this.#hosts.shouldRetry(remote.host, result, attempt)) continue;
+      await this.#verify(commit, parent);
+      throw this.#failure("push to", remote, result);
+    }
+  }
+
+  /** Runs `work` again after damage to the cache: first with `mustFetch`, and then on an empty cache. */
+  async repairing<T>(work: (mustFetch: boolean) => Promise<T>): Promise<T> {
+    for (let attempt = 0; ; attempt++) {
+      const generation = this.#generation;
+      try {
+        return await work(attempt > 0);
+      } catch (error) {
+        if (!(error instanceof Damaged) || attempt >= 4) throw error;
+        if (attempt > 0 && generation === this.#generation) this.#discardCache();
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    this.objects.stop();
+    await this.writer.close();
+    await this.cache.tidy();
+    this.cache.close();
+  }
+
+  #failure(verb: string, remote: Remote, result: GitResult): Fault {
+    const own = result.stderr.replace(/^remote: .*/gm, "");
+    const isOfCache = own.includes(this.cache.directory) || BAD_OBJECTS.test(own);
+    return isOfCache ? new Damaged(causeOf(result)) : unreachable(verb, remote, result);
+  }
+
+  #discardCache(): void {
+    this.#generation++;
+    this.cache.discardObjects();
+    this.objects.stop();
+  }
+
+  /** Throws `Damaged` if the fault of a failed push lies in the cache. */
+  async #verify(commit: string, parent: string | undefined): Promise<void> {
+    const generation = this.#generation;
+    const result = await this.cache.withSlot((slot) => {
+      markShallow(slot, parent);
+      return git(["rev-list", "--verify-objects", "--quiet", commit], { env: slot.env });
+    });
+    if (result.isOk) return;
+    if (generation === this.#generation && /corrupt|hash mismatch|inflate|is empty/.test(result.stderr))
+      this.#discardCache();
+    throw new Damaged(causeOf(result));
+  }
+
+  async #retrying(remote: Remote, call: () => Promise<GitResult>): Promise<GitResult> {
+    for (let attempt = 1; ; attempt++) {
+      const result = await call();
+      if (result.isOk || !(await this.#hosts.shouldRetry(remote.host, result, attempt))) return result;
+    }
+  }
+
+  #call(
+    remote: Remote,
+    args: readonly string[],
+    hooks: { before?: (slot: Slot) => void; after?: (slot: Slot) => void } = {},
+  ): Promise<GitResult> {
+    return this.#hosts.run(remote.host, () =>
+      this.cache.withSlot(async (slot) => {
+        hooks.before?.(slot);
+        const result = await withCredentials(slot.env, remote, (env) => git(args, { env, timeoutMs: this.#timeoutMs }));
+        if (result.isOk) hooks.after?.(slot);
+        return result;
+      }),
+    );
+  }
+}
+
+function markShallow({ directory }: Slot, commit: string | undefined): void {
+  // RewriteContext a file in place makes some file systems flush it to disk.
+  rmSync(join(directory, "shallow"), { force: true });
+  if (commit) writeFileSync(join(directory, "shallow"), `${commit}\n`);
+}
+
+/** The URL is left out, so that one cause on many repositories reads as one problem. */
+function unreachable(verb: string, { url, host, credentials }: Remote, result: GitResult): Unreachable {
+  const hidden = [credentials.username, credentials.password, credentials.bearerToken].filter(
+    (each) => each && each.length > 7,
+  ) as string[];
+  const cause = hidden
+    .reduce((text, secret) => text.replaceAll(secret, "***"), causeOf(result))
+    .replaceAll(url.replace(/^file:\/\//, ""), "…")
+    .replace(/ after \d+ ms/, "");
+  const hint = /could not read (?:Username|Password)/.test(cause)
+    ? "; git has no credentials that this server accepts"
+    : "";
+  return new Unreachable([
+    { message: `cannot ${verb} the repository${host && ` on ${host}`}: ${cause}${hint}`, isTransient: true },
+  ]);
+}

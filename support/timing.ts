@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Waits, or less if the signal comes first. */
+export function pause(ms: number, signal: AbortSignal): Promise<void> {
+  return sleep(ms, undefined, { signal }).catch(() => {});
+}
+
+/** Runs an action once a burst of requests has gone quiet, or has gone on for too long. */
+export class Debouncer {
+  readonly #action: () => void;
+  readonly #quietMs: number;
+  readonly #maxDelayMs: number;
+  #timer: NodeJS.Timeout | undefined;
+  #firstAt = 0;
+
+  constructor(action: () => void, quietMs: number, maxDelayMs: number) {
+    this.#action = action;
+    this.#quietMs = quietMs;
+    this.#maxDelayMs = maxDelayMs;
+  }
+
+  request(): void {
+    if (!this.#timer) this.#firstAt = performance.now();
+    clearTimeout(this.#timer);
+    const delay = Math.min(this.#quietMs, this.#firstAt + this.#maxDelayMs - performance.now());
+    this.#timer = setTimeout(
+      () => {
+        this.#timer = undefined;
+        this.#action();
+      },
+      Math.max(0, delay),
+    ).unref();
+  }
+}
+
+/** Makes a task run one at a time. Calls that come while it runs are served by one more run. */
+export function serial(task: () => Promise<void>): () => Promise<void> {
+  let running: Promise<void> | undefined;
+  let isWanted = false;
+  const drain = async (): Promise<void> => {
+    while (isWanted) {
+      isWanted = false;
+      await task();
+    }
+  };
+  return () => {
+    isWanted = true;
+    running ??= drain().finally(() => {
+      running = undefined;
+    });
+    return running;
+  };
+}

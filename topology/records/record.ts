@@ -1,0 +1,110 @@
+import * as z from "zod";
+import { digest } from "../../support/digest.ts";
+import { fault } from "../../support/problem.ts";
+import { kubernetesFolder, margoFile } from "../stamping/output.ts";
+
+export const RECORDS = ".topovar/";
+export const REMOVALS_LOG = `${RECORDS}removals.log`;
+export const FORMAT = 1;
+/** Enough to outlast any rollout, and any CI job that could be run again. */
+export const MAX_LOGGED = 200;
+
+const blobs = z.record(z.string(), z.string().regex(/^[0-9a-f]{40}$/));
+
+/** Who last changed a workload's output on a cluster, and from what to what. */
+const publicationSchema = z.object({
+  format: z.literal(FORMAT),
+  workload: z.string(),
+  owner: z.string(),
+  /** Of the render, before any hand edit is merged in. Empty once the workload is removed. */
+  digest: z.string(),
+  previousDigest: z.string(),
+  writtenAt: z.iso.datetime(),
+  writtenBy: z.enum(["cli", "controller"]),
+  /** The commit time of the fleet that the CLI read, in seconds. */
+  fleetTime: z.number().optional(),
+  /** Whether other clusters were still waiting for this change. */
+  rollout: z.enum(["partial", "complete", "rollback"]).optional(),
+});
+
+const recordSchema = publicationSchema.extend({
+  cluster: z.string(),
+  /** The blob of each rendered file. A copy of each is kept as its merge base. */
+  files: blobs,
+  /** During rollouts, the same for the render before: it tells whether a person has undone the change. */
+  previousFiles: blobs.optional(),
+  objects: z.array(z.string()),
+  /** The digest of each Namespace among the objects. */
+  namespaces: z.record(z.string(), z.string()).optional(),
+  /** Namespaces that it renders too, but that another workload publishes. */
+  borrowed: z.array(z.string()).optional(),
+  margoId: z.string().optional(),
+  /** As JSON; for a sensitive input, `sha256:` and the hash of the salt and that. */
+  immutable: z.record(z.string(), z.string()).optional(),
+  salt: z.string().optional(),
+  sensitiveFields: z.array(z.string()).optional(),
+});
+
+/** A removal that has been made: of a whole workload if its digest is empty, or else of some resources. */
+const removalSchema = publicationSchema.extend({ id: z.string(), approval: z.string().optional() });
+
+export type Publication = z.infer<typeof publicationSchema>;
+export type WorkloadRecord = z.infer<typeof recordSchema>;
+export type LoggedRemoval = z.infer<typeof removalSchema>;
+export type Writer = Pick<Publication, "writtenBy" | "fleetTime">;
+
+export function recordPath(workload: string): string {
+  return `${RECORDS}${workload}/record`;
+}
+
+/** No sync agent reads a file with this ending, and git stores it once with the file that it equals. */
+export function basePath(workload: string, blob: string): string {
+  return `${RECORDS}${workload}/${blob}.base`;
+}
+
+export function renderDigest(files: Readonly<Record<string, string>>, borrowed: readonly string[]): string {
+  const lines = Object.keys(files)
+    .sort()
+    .map((path) => `${files[path]} ${path}`);
+  return digest([...lines, ...borrowed].join("\n"), 32);
+}
+
+export function parseRecord(text: string, workload: string): WorkloadRecord {
+  const file = recordPath(workload);
+  const record = parse(recordSchema, text, file);
+  const isOwn = (path: string): boolean => path === margoFile(workload) || path.startsWith(kubernetesFolder(workload));
+  if (record.workload !== workload || !Object.keys(record.files).every(isOwn)) throw damaged(file);
+  return record;
+}
+
+export function printRecord(record: WorkloadRecord): string {
+  return `${JSON.stringify(record, null, 2)}\n`;
+}
+
+export function parseRemovals(text: string): LoggedRemoval[] {
+  return text.split("\n").flatMap((line) => (line.trim() === "" ? [] : parse(removalSchema, line, REMOVALS_LOG)));
+}
+
+export function printRemovals(removals: readonly LoggedRemoval[]): string {
+  return removals
+    .slice(-MAX_LOGGED)
+    .map((each) => `${JSON.stringify(each)}\n`)
+    .join("");
+}
+
+function parse<T>(schema: z.ZodType<T>, text: string, file: string): T {
+  let value: { format?: number } | null;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw damaged(file);
+  }
+  if ((value?.format ?? 0) > FORMAT) throw fault("a newer Topovar wrote this; upgrade to read it", { file });
+  const result = schema.safeParse(value);
+  if (!result.success) throw damaged(file);
+  return result.data;
+}
+
+function damaged(file: string): Error {
+  return fault("this file is damaged; restore it from the repository's history", { file });
+}

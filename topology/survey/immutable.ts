@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+import { canonicalJson, own } from "../../functions/yaml/value.ts";
+import { digest } from "../../support/digest.ts";
+import { type Problem, problem } from "../../support/problem.ts";
+import type { WorkloadRecord } from "../records/record.ts";
+import type { Variant } from "../stamping/stamp.ts";
+
+const HASHED = "sha256:";
+
+function immutableInputs({ compiled, variables }: Variant): [name: string, json: string][] {
+  return [...compiled.chains].flatMap(([name, { input }]) =>
+    input.immutable ? [[name, canonicalJson(own(variables.inputs, name) ?? null)]] : [],
+  );
+}
+
+/** What a record keeps of the variant's immutable inputs. */
+export function immutableValues(
+  variant: Variant,
+  old: WorkloadRecord | undefined,
+): Pick<WorkloadRecord, "immutable" | "salt"> {
+  const inputs = immutableInputs(variant);
+  if (inputs.length === 0) return {};
+  const salt = inputs.some(([name]) => variant.sensitive.has(name))
+    ? (old?.salt ?? randomBytes(16).toString("hex"))
+    : undefined;
+  const kept = inputs.map(([name, json]) => [name, variant.sensitive.has(name) ? HASHED + digest(salt + json) : json]);
+  return { immutable: Object.fromEntries(kept), salt };
+}
+
+export function changedImmutables(variant: Variant, { immutable, salt, margoId }: WorkloadRecord): Problem[] {
+  return immutableInputs(variant).flatMap(([name, json]) => {
+    const old = own(immutable, name);
+    if (old === undefined || old === json || old === HASHED + digest(salt + json)) return [];
+    const values =
+      old.startsWith(HASHED) || variant.sensitive.has(name)
+        ? "has changed"
+        : `was published as ${old} and is now ${json}`;
+    const way = margoId ? "give the workload a new margo.id, or retire it" : "or retire the workload first";
+    const at = variant.winners.get(name)?.origin ?? variant.compiled.workload.origin;
+    return problem(`input "${name}" is immutable, but ${values}; change it back, ${way}`, at);
+  });
+}
