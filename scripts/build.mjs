@@ -1,8 +1,8 @@
 // Bundles the command and the library into dist/. One file loads far faster than the hundreds that it is made of.
-import { chmodSync, rmSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { noticesFor } from "./notices.mjs";
+import { SHIPPED_YAML } from "./shipped-yaml.mjs";
 
 /** What `lazyLibrary` loads, by its name there. */
 const LIBRARIES = {
@@ -12,11 +12,18 @@ const LIBRARIES = {
   re2js: 'export * from "re2js";',
 };
 
-const yaml = dirname(createRequire(import.meta.url).resolve("yaml/package.json"));
-const forNode = { bundle: true, platform: "node", target: "node20.19", minifyWhitespace: true, logLevel: "warning" };
+const forNode = {
+  bundle: true,
+  platform: "node",
+  target: "node20.19",
+  minifyWhitespace: true,
+  sourcemap: true,
+  metafile: true,
+  logLevel: "warning",
+};
 
 rmSync("dist", { recursive: true, force: true });
-await Promise.all([
+const results = await Promise.all([
   build({
     ...forNode,
     entryPoints: {
@@ -30,8 +37,7 @@ await Promise.all([
     splitting: true,
     format: "esm",
     external: ["@kubernetes/client-node", "pino", "prom-client"],
-    // The library's build for Node reads process.env for every token that it parses.
-    alias: { yaml: join(yaml, "browser/index.js") },
+    alias: { yaml: SHIPPED_YAML },
     banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
   }),
   ...Object.entries(LIBRARIES).map(([name, contents]) =>
@@ -42,6 +48,11 @@ await Promise.all([
     outdir: "dist/page",
     bundle: true,
     minify: true,
+    metafile: true,
   }),
 ]);
 chmodSync("dist/cli.js", 0o755);
+writeFileSync(
+  "dist/THIRD-PARTY-NOTICES.txt",
+  noticesFor(results.flatMap(({ metafile }) => Object.keys(metafile.inputs))),
+);

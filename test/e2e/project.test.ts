@@ -91,6 +91,9 @@ describe("installed outside the checkout", () => {
     );
     expect(installed("publish", "fleet")).toContain("Pushed 3 commits: 6 added.");
     expect(installed("status", "fleet", "--output", "html")).toContain("<!doctype html>");
+    const shipped = readTree(join(project, "node_modules/topovar/dist"));
+    expect(JSON.parse(shipped["cli.js.map"]).sources).toContain("../cli/main.ts");
+    expect(shipped["THIRD-PARTY-NOTICES.txt"]).toMatch(/^handlebars .*Permission is hereby granted.*^yaml /ms);
     write(project, {
       "use.ts":
         'import { check, type Report } from "topovar";\nconst report: Report = await check({ fleet: ["fleet"] });\n// @ts-expect-error\nreport.counts.nothing;\n',

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { describe, it } from "vitest";
+import { CORPUS } from "./setup.ts";
 
-export const CORPUS = process.env.TOPOVAR_CORPUS ?? resolve(import.meta.dirname, "../../../shared/corpus");
+export { CORPUS };
 
-/** Tests on other people's public files, which are kept outside the project. */
+/** Tests on other people's public files, which are kept outside the project. The global setup tells of a skip. */
 export function describeCorpus(title, tests) {
   if (existsSync(CORPUS)) describe(title, tests);
   else it.skip(`${title} (no public corpus here; set TOPOVAR_CORPUS)`, () => {});

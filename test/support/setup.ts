@@ -1,10 +1,15 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { installTools } from "./tools.mjs";
+
+const ROOT = resolve(import.meta.dirname, "../..");
+export const CORPUS = process.env.TOPOVAR_CORPUS ?? resolve(ROOT, "../shared/corpus");
 
 /** Gets the real tools, and keeps the tests away from the developer's own git settings, cache and clusters. */
 export default function setup() {
+  const hasCorpus = existsSync(CORPUS);
+  if (process.env.TOPOVAR_CORPUS && !hasCorpus) throw new Error(`TOPOVAR_CORPUS names ${CORPUS}, which does not exist`);
   installTools();
   const home = mkdtempSync(join(tmpdir(), "topovar-home-"));
   writeFileSync(
@@ -18,5 +23,10 @@ export default function setup() {
     KUBECONFIG: join(home, "kubeconfig"),
     NO_COLOR: "1",
   });
-  return () => rmSync(home, { recursive: true, force: true });
+  return () => {
+    rmSync(home, { recursive: true, force: true });
+    // It comes after the summary, where a reader of a CI log looks.
+    if (!hasCorpus)
+      console.warn("WARNING: the tests on the public corpus did not run. Set TOPOVAR_CORPUS to its folder.");
+  };
 }
