@@ -6,7 +6,7 @@ import { type Logger, pino } from "pino";
 import { Api, newKubeConfig } from "../engine/kubernetes/api.ts";
 import { defaultCacheDirectory } from "../repositories/git/cache.ts";
 import { GitClient, type GitOptions } from "../repositories/git/client.ts";
-import { interruptGit } from "../repositories/git/git.ts";
+import { GitRunner } from "../repositories/git/git.ts";
 import { isolatedEnvironment } from "../repositories/git/remote.ts";
 import { ensure } from "../support/collections.ts";
 import { fault } from "../support/problem.ts";
@@ -62,6 +62,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
       );
     },
   );
+  const runner = new GitRunner();
   const clients = new Map<string, GitClient>();
   const clientAt = (folder: string): GitClient =>
     ensure(
@@ -69,6 +70,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
       folder,
       () =>
         new GitClient(
+          runner,
           { ...options, cache: join(options.cache ?? defaultCacheDirectory(), "controller", folder) },
           isolatedEnvironment(allowsLocal),
         ),
@@ -84,7 +86,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   const followLease = (): void => {
     if (isLeader() === (leader !== undefined)) return;
     log.info(leader ? "no longer leading" : "leading");
-    if (leader) interruptGit();
+    if (leader) runner.interrupt();
     leader?.close();
     leader = isLeader()
       ? new Leader({
@@ -107,7 +109,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   log.info({ address: server?.address(), namespace }, "started");
   const campaign = elector?.campaign(stopping.signal, followLease) ?? followLease();
   const tidying = setInterval(
-    () => Promise.allSettled(Array.from(clients.values(), ({ cache }) => cache.tidy())),
+    () => Promise.allSettled(Array.from(clients.values(), ({ cache }) => cache.tidy(runner))),
     TIDY_MS,
   );
 
@@ -120,6 +122,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   await elector?.resign();
   server?.close();
   for (const client of clients.values()) await client.close();
+  runner.close();
   log.info("stopped");
   if (stopping.signal.reason?.bug) throw stopping.signal.reason.bug;
 }

@@ -1,5 +1,6 @@
 import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { GitRunner } from "../../repositories/git/git.ts";
 import { ensureBareRepository } from "../../repositories/git/local.ts";
 import { fault } from "../../support/problem.ts";
 import { editorSchema } from "../../topology/schema/json-schema.ts";
@@ -63,6 +64,8 @@ export async function init(directory: string): Promise<string[]> {
     writeFileSync(join(directory, path), text);
   }
   cpSync(shipped(BLUEPRINT), join(directory, BLUEPRINT), { recursive: true });
-  for (const { name } of CLUSTERS) await ensureBareRepository(resolve(directory, REPOSITORIES, `${name}.git`), "main");
+  const git = new GitRunner();
+  const repositories = CLUSTERS.map(({ name }) => resolve(directory, REPOSITORIES, `${name}.git`));
+  await Promise.all(repositories.map((path) => ensureBareRepository(git, path, "main"))).finally(() => git.close());
   return written;
 }

@@ -24,10 +24,7 @@ export function check(options: CheckOptions): Promise<Report> {
 
     const fleet = loadFleet(options.fleet);
     const builder = new ReportBuilder();
-    builder.note(
-      "error",
-      await withRevision(options.fleet, against, (locate) => brokenPromises(session, fleet, locate)),
-    );
+    builder.note("error", await withRevision(session, against, (locate) => brokenPromises(session, fleet, locate)));
     const broken = builder.build("check");
     // A vendor's repository may hold blueprints and types alone.
     if (fleet.topologies.length === 0) return broken;

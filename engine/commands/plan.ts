@@ -35,7 +35,7 @@ export async function plan(options: PlanOptions): Promise<Report> {
   const report = await Session.report("plan", options, (session) =>
     against === undefined
       ? runOnce("plan", session, options)
-      : withRevision(options.fleet, against, (locate) => planAgainst(session, locate)),
+      : withRevision(session, against, (locate) => planAgainst(session, locate)),
   );
   const hasChanges = report.variants.some(({ action, state }) => action !== undefined || state === "orphaned");
   return options.exitCode && hasChanges && report.exitCode === EXIT.done
@@ -45,14 +45,20 @@ export async function plan(options: PlanOptions): Promise<Report> {
 
 /** Runs `work` with a way to find files as they were at `ref`. What lies outside the fleet's repository is as it is now. */
 export async function withRevision<T>(
-  [first = "."]: readonly string[],
+  { options, runner }: Session,
   ref: string,
   work: (locate: Locate) => Promise<T>,
 ): Promise<T> {
+  const [first = "."] = options.fleet;
   if (!existsSync(first)) throw fault("there is no such file or folder", { file: first });
   const scratch = mkdtempSync(join(tmpdir(), "topovar-"));
   try {
-    const { root, copy } = await copyRevision(statSync(first).isDirectory() ? first : dirname(first), ref, scratch);
+    const { root, copy } = await copyRevision(
+      runner,
+      statSync(first).isDirectory() ? first : dirname(first),
+      ref,
+      scratch,
+    );
     const real = (path: string): string =>
       existsSync(path) ? realpathSync(path) : join(real(dirname(path)), relative(dirname(path), path));
     return await work((path) => {

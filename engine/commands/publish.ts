@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
+import type { GitRunner } from "../../repositories/git/git.ts";
 import { commitTime, ensureBareRepository } from "../../repositories/git/local.ts";
 import { Fault, fault, problem } from "../../support/problem.ts";
 import { type Deciding, decide, freezeOf } from "../../topology/decide/decide.ts";
@@ -137,10 +138,13 @@ export async function runOnce(
     selected: command === "retire" ? { fleet, assignedTo: () => [] } : selected,
     isInScope: base.isInScope,
     verdictOnNew: verdictOnNew(base),
-    prepare: options.local === undefined ? undefined : prepareLocal(command === "publish", selected, base.isInScope),
+    prepare:
+      options.local === undefined
+        ? undefined
+        : prepareLocal(session.runner, command === "publish", selected, base.isInScope),
     surveying: {
       topologies,
-      writer: { writtenBy: "cli", fleetTime: await fleetTime(fleet) },
+      writer: { writtenBy: "cli", fleetTime: await fleetTime(session.runner, fleet) },
       takeOver: options.takeOver === true || command === "status",
       onConflict: options.onConflict,
       listChanges: command === "plan",
@@ -252,6 +256,7 @@ function noteRetirement(builder: ReportBuilder, { assignments }: Selected, propo
 }
 
 function prepareLocal(
+  git: GitRunner,
   mayCreate: boolean,
   { assignedTo }: Selected,
   isInScope: (cluster: string) => boolean,
@@ -260,14 +265,14 @@ function prepareLocal(
   return async ({ url }, { branch, clusters }) => {
     if (existsSync(url)) return true;
     if (mayCreate && clusters.some((each) => isInScope(each.name) && assignedTo(each).length > 0))
-      await limit(() => ensureBareRepository(url, branch));
+      await limit(() => ensureBareRepository(git, url, branch));
     return false;
   };
 }
 
-async function fleetTime({ topologies }: Fleet): Promise<number | undefined> {
+async function fleetTime(git: GitRunner, { topologies }: Fleet): Promise<number | undefined> {
   const folders = new Set(topologies.map(({ origin }) => dirname(origin.file)));
-  const times = await Promise.all(Array.from(folders, commitTime));
+  const times = await Promise.all(Array.from(folders, (folder) => commitTime(git, folder)));
   return Math.max(0, ...times.map((time) => time ?? 0)) || undefined;
 }
 

@@ -1,6 +1,7 @@
 import { dirname, isAbsolute, join } from "node:path";
 import { createRuntime, type FunctionOptions } from "../../functions/pipeline/runtime.ts";
 import { GitClient, type GitOptions } from "../../repositories/git/client.ts";
+import { GitRunner } from "../../repositories/git/git.ts";
 import { remoteOf } from "../../repositories/git/remote.ts";
 import { Fault, fault, placed, within } from "../../support/problem.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
@@ -39,6 +40,7 @@ export interface Selected extends Narrowing {
 export class Session {
   readonly options: FleetOptions;
   readonly blueprints = new Blueprints(() => this.git);
+  readonly runner = new GitRunner();
   #git: GitClient | undefined;
 
   constructor(options: FleetOptions) {
@@ -51,6 +53,7 @@ export class Session {
       return await work(session);
     } finally {
       await session.#git?.close();
+      session.runner.close();
     }
   }
 
@@ -60,7 +63,7 @@ export class Session {
   }
 
   get git(): GitClient {
-    this.#git ??= new GitClient(this.options);
+    this.#git ??= new GitClient(this.runner, this.options);
     return this.#git;
   }
 

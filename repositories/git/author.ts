@@ -1,4 +1,4 @@
-import { type Environment, git, type Settings } from "./git.ts";
+import type { Environment, GitRunner, Settings } from "./git.ts";
 
 const NOBODY = "Topovar <topovar@localhost>";
 
@@ -11,16 +11,16 @@ export interface Author {
 }
 
 /** Whom git's configuration, as it stands in the current folder, commits as. */
-export async function configuredAuthor(env: Environment): Promise<Author> {
+export async function configuredAuthor(git: GitRunner, env: Environment): Promise<Author> {
   const identity = async (variable: string): Promise<string> => {
-    const { stdout } = await git(["-c", "user.useConfigOnly=true", "var", variable], { env });
+    const { stdout } = await git.run(["-c", "user.useConfigOnly=true", "var", variable], { env });
     return /^.*>/.exec(stdout)?.[0] ?? NOBODY;
   };
   const [author, committer, signs, settings] = await Promise.all([
     identity("GIT_AUTHOR_IDENT"),
     identity("GIT_COMMITTER_IDENT"),
-    git(["config", "--type=bool", "commit.gpgsign"], { env }),
-    git(["config", "--null", "--get-regexp", String.raw`^(gpg\.|user\.signingkey$)`], { env }),
+    git.run(["config", "--type=bool", "commit.gpgsign"], { env }),
+    git.run(["config", "--null", "--get-regexp", String.raw`^(gpg\.|user\.signingkey$)`], { env }),
   ]);
   const pairs = settings.stdout
     .split("\0")

@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, st
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Fault } from "../../support/problem.ts";
-import { type Environment, git, withSettings } from "./git.ts";
+import type { GitRunner } from "./git.ts";
+import { type Environment, withSettings } from "./git.ts";
 
 const MAX_PACKS = 32;
 const MAX_BYTES = 2 ** 31;
@@ -92,12 +93,12 @@ export class Cache {
   }
 
   /** Keeps the packs few, since every git command opens them all, and the whole within its size. */
-  async tidy(): Promise<void> {
+  async tidy(git: GitRunner): Promise<void> {
     const packs = entriesIn(join(this.#objects, "pack")).filter((path) => path.endsWith(".pack"));
     const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
     if (packs.reduce((sum, path) => sum + sizeOf(path), 0) > MAX_BYTES) this.discardObjects();
     else if (packs.length > MAX_PACKS || entriesIn(join(this.#objects, "00")).length > 1000) {
-      await this.withSlot(({ env }) => git(["repack", "-d", "-n", "-q", "--geometric=2", "--window=0"], { env }));
+      await this.withSlot(({ env }) => git.run(["repack", "-d", "-n", "-q", "--geometric=2", "--window=0"], { env }));
     }
   }
 

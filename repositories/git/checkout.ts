@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { fault } from "../../support/problem.ts";
 import { Damaged } from "./cache.ts";
 import type { GitClient } from "./client.ts";
-import { causeOf, git } from "./git.ts";
+import { causeOf } from "./git.ts";
 import type { Remote } from "./remote.ts";
 
 const WHOLE_ID = /^[0-9a-f]{40}$/;
@@ -39,7 +39,7 @@ export function checkOut(client: GitClient, remote: Remote, commit: string, pref
     }
     const folder = client.cache.temporaryFolder();
     const result = await client.cache.withSlot(({ env, directory }) =>
-      git(["-c", "core.bare=false", "read-tree", "--reset", "-u", tree], {
+      client.runner.run(["-c", "core.bare=false", "read-tree", "--reset", "-u", tree], {
         env: { ...env, GIT_WORK_TREE: folder, GIT_INDEX_FILE: join(directory, `index-${Math.random()}`) },
       }),
     );

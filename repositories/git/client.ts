@@ -5,7 +5,8 @@ import pLimit from "p-limit";
 import { Fault, fault } from "../../support/problem.ts";
 import { type Author, authorEnvironment, configuredAuthor } from "./author.ts";
 import { Cache, Damaged, defaultCacheDirectory, type Slot } from "./cache.ts";
-import { causeOf, type Environment, type GitResult, git, userEnvironment, withSettings } from "./git.ts";
+import type { GitRunner } from "./git.ts";
+import { causeOf, type Environment, type GitResult, userEnvironment, withSettings } from "./git.ts";
 import { Hosts } from "./hosts.ts";
 import { ObjectReader } from "./object-reader.ts";
 import { type NewCommit, ObjectWriter } from "./object-writer.ts";
@@ -30,6 +31,7 @@ const BAD_OBJECTS =
 
 /** Talks to remotes with git's own client. It has no working trees: everything is read from and written to the cache. */
 export class GitClient {
+  readonly runner: GitRunner;
   readonly cache: Cache;
   readonly objects: ObjectReader;
   readonly writer: ObjectWriter;
@@ -42,7 +44,8 @@ export class GitClient {
   #author: Promise<Author> | undefined;
   #generation = 0;
 
-  constructor({ cache, concurrency, gitTimeout }: GitOptions, env = userEnvironment()) {
+  constructor(runner: GitRunner, { cache, concurrency, gitTimeout }: GitOptions, env = userEnvironment()) {
+    this.runner = runner;
     this.cache = new Cache(cache ?? defaultCacheDirectory(), env);
     this.objects = new ObjectReader(this.cache);
     this.writer = new ObjectWriter(this.cache);
@@ -93,13 +96,17 @@ export class GitClient {
   async search(remote: Remote, commit: string): Promise<string | undefined> {
     const { env } = this.cache.newSlot();
     const args = [...FETCH, "--refetch", "--", remote.url, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
-    const result = await withCredentials(env, remote, (all) => git(args, { env: all, timeoutMs: this.#timeoutMs }));
+    const result = await withCredentials(env, remote, (all) =>
+      this.runner.run(args, { env: all, timeoutMs: this.#timeoutMs }),
+    );
     if (!result.isOk) throw this.#failure("read", remote, result);
-    return (await git(["rev-list", "--all"], { env })).stdout.split("\n").find((id) => id.startsWith(commit));
+    return (await this.runner.run(["rev-list", "--all"], { env })).stdout
+      .split("\n")
+      .find((id) => id.startsWith(commit));
   }
 
   async commit(make: () => Omit<NewCommit, "author" | "committer">): Promise<string> {
-    this.#author ??= configuredAuthor(this.#env);
+    this.#author ??= configuredAuthor(this.runner, this.#env);
     const author = await this.#author;
     let made: Pick<NewCommit, "parent" | "message">;
     const unsigned = await this.writer.commit(() => {
@@ -113,7 +120,7 @@ export class GitClient {
     const tree = await this.objects.rootOf(unsigned);
     const result = await this.#signing(() =>
       this.cache.withSlot(({ env }) =>
-        git(["commit-tree", "-S", ...(made.parent ? ["-p", made.parent] : []), tree], {
+        this.runner.run(["commit-tree", "-S", ...(made.parent ? ["-p", made.parent] : []), tree], {
           env: withSettings({ ...env, ...authorEnvironment(author) }, signing),
           input: made.message,
         }),
@@ -127,7 +134,8 @@ export class GitClient {
   async push(remote: Remote, branch: string, commit: string, parent: string | undefined): Promise<boolean> {
     for (let attempt = 1; ; attempt++) {
       const result = await this.#call(remote, [...PUSH, "--", remote.url, `${commit}:refs/heads/${branch}`], {
-        // Cut off at the parent, the push is a fast-forward from nowhere else: it cannot undo someone's rewind.
+        // The parent is marked shallow, so git accepts this push only while the remote branch is exactly at the parent.
+        // Otherwise a push could bring back commits that someone removed with a force-push.
         before: (slot) => {
           if (!this.mayPush()) throw fault("the push was called off");
           markShallow(slot, parent);
@@ -159,7 +167,7 @@ export class GitClient {
   async close(): Promise<void> {
     this.objects.stop();
     await this.writer.close();
-    await this.cache.tidy();
+    await this.cache.tidy(this.runner);
     this.cache.close();
   }
 
@@ -180,7 +188,7 @@ export class GitClient {
     const generation = this.#generation;
     const result = await this.cache.withSlot((slot) => {
       markShallow(slot, parent);
-      return git(["rev-list", "--verify-objects", "--quiet", commit], { env: slot.env });
+      return this.runner.run(["rev-list", "--verify-objects", "--quiet", commit], { env: slot.env });
     });
     if (result.isOk) return;
     if (generation === this.#generation && /corrupt|hash mismatch|inflate|is empty/.test(result.stderr))
@@ -203,7 +211,9 @@ export class GitClient {
     return this.#hosts.run(remote.host, () =>
       this.cache.withSlot(async (slot) => {
         hooks.before?.(slot);
-        const result = await withCredentials(slot.env, remote, (env) => git(args, { env, timeoutMs: this.#timeoutMs }));
+        const result = await withCredentials(slot.env, remote, (env) =>
+          this.runner.run(args, { env, timeoutMs: this.#timeoutMs }),
+        );
         if (result.isOk) hooks.after?.(slot);
         return result;
       }),

@@ -41,47 +41,51 @@ export function withSettings(env: Environment, settings: Settings): Environment 
   return { ...env, ...Object.fromEntries(added), GIT_CONFIG_COUNT: String(first + settings.length) };
 }
 
-let spawner: ChildProcess | undefined;
-let nextId = 0;
-const waiting = new Map<number, (result: GitResult) => void>();
+/** Runs git commands through a helper process, which starts with the first of them. */
+export class GitRunner {
+  readonly #waiting = new Map<number, (result: GitResult) => void>();
+  #spawner: ChildProcess | undefined;
+  #nextId = 0;
 
-/** Runs git to its end. A failure is a result, not an exception. */
-export function git(
-  args: readonly string[],
-  { env, cwd, input, timeoutMs = DEFAULT_TIMEOUT_MS }: GitCall,
-): Promise<GitResult> {
-  spawner ??= startSpawner();
-  const job: Job = { id: nextId++, args, cwd: cwd ?? process.cwd(), env, input, timeoutMs };
-  spawner.channel?.ref();
-  spawner.send(job);
-  return new Promise((resolve) => waiting.set(job.id, resolve));
-}
+  /** Runs git to its end. A failure is a result, not an exception. */
+  run(args: readonly string[], { env, cwd, input, timeoutMs = DEFAULT_TIMEOUT_MS }: GitCall): Promise<GitResult> {
+    this.#spawner ??= this.#startSpawner();
+    const job: Job = { id: this.#nextId++, args, cwd: cwd ?? process.cwd(), env, input, timeoutMs };
+    this.#spawner.channel?.ref();
+    this.#spawner.send(job);
+    return new Promise((resolve) => this.#waiting.set(job.id, resolve));
+  }
 
-/** Ends every git command that is running. */
-export function interruptGit(): void {
-  spawner?.send("stop");
-}
+  /** Ends every git command that is running. */
+  interrupt(): void {
+    this.#spawner?.send("stop");
+  }
 
-function startSpawner(): ChildProcess {
-  const script = createRequire(import.meta.url).resolve("#spawner");
-  const child = fork(script, {
-    execArgv: ["--max-semi-space-size=1"],
-    stdio: ["ignore", "ignore", "ignore", "ipc"],
-    env: {},
-  });
-  child.unref();
-  child.on("message", ({ id, ...result }: Finished) => {
-    waiting.get(id)?.(result);
-    waiting.delete(id);
-    if (waiting.size === 0) child.channel?.unref();
-  });
-  const abandon = (): void => {
-    if (spawner !== child) return;
-    spawner = undefined;
-    for (const resolve of waiting.values()) resolve({ isOk: false, stdout: "", stderr: "git was interrupted" });
-    waiting.clear();
-  };
-  return child.on("disconnect", abandon).on("error", abandon);
+  close(): void {
+    if (this.#spawner?.connected) this.#spawner.disconnect();
+  }
+
+  #startSpawner(): ChildProcess {
+    const script = createRequire(import.meta.url).resolve("#spawner");
+    const child = fork(script, {
+      execArgv: ["--max-semi-space-size=1"],
+      stdio: ["ignore", "ignore", "ignore", "ipc"],
+      env: {},
+    });
+    child.unref();
+    child.on("message", ({ id, ...result }: Finished) => {
+      this.#waiting.get(id)?.(result);
+      this.#waiting.delete(id);
+      if (this.#waiting.size === 0) child.channel?.unref();
+    });
+    const abandon = (): void => {
+      if (this.#spawner !== child) return;
+      this.#spawner = undefined;
+      for (const resolve of this.#waiting.values()) resolve({ isOk: false, stdout: "", stderr: "git was interrupted" });
+      this.#waiting.clear();
+    };
+    return child.on("disconnect", abandon).on("error", abandon);
+  }
 }
 
 /** The lines of git's complaint that name the cause, on one line and without control characters. */

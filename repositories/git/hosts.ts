@@ -32,7 +32,7 @@ export class Hosts {
   run(name: string, call: () => Promise<GitResult>): Promise<GitResult> {
     const host = this.#host(name);
     return host.limit(async () => {
-      while (Date.now() < host.pausedUntil) await sleep(host.pausedUntil - Date.now());
+      while (performance.now() < host.pausedUntil) await sleep(host.pausedUntil - performance.now());
       const result = await call();
       host.faults = !result.isOk && attemptsFor(result) > 1 ? host.faults + 1 : 0;
       return result;
@@ -45,7 +45,7 @@ export class Hosts {
     const isRateLimited = RATE_LIMITED.test(result.stderr);
     if (attempt >= attemptsFor(result) || (host.faults > FAULTS_WHEN_DOWN && !isRateLimited)) return false;
     const delay = FIRST_DELAY_MS * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
-    if (isRateLimited) host.pausedUntil = Math.max(host.pausedUntil, Date.now() + 2 * delay);
+    if (isRateLimited) host.pausedUntil = Math.max(host.pausedUntil, performance.now() + 2 * delay);
     await sleep(delay);
     return true;
   }

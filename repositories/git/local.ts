@@ -1,15 +1,16 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fault } from "../../support/problem.ts";
-import { causeOf, git, userEnvironment } from "./git.ts";
+import type { GitRunner } from "./git.ts";
+import { causeOf, userEnvironment } from "./git.ts";
 
 /** Makes a bare repository unless there is one. It appears whole or not at all. */
-export async function ensureBareRepository(path: string, branch: string): Promise<void> {
+export async function ensureBareRepository(git: GitRunner, path: string, branch: string): Promise<void> {
   if (existsSync(path)) return;
   mkdirSync(dirname(path), { recursive: true });
   const draft = join(dirname(path), `.draft-${process.pid}-${Math.random().toString(36).slice(2)}`);
   try {
-    const result = await git(["init", "--quiet", "--bare", "--template=", `--initial-branch=${branch}`, draft], {
+    const result = await git.run(["init", "--quiet", "--bare", "--template=", `--initial-branch=${branch}`, draft], {
       env: userEnvironment(),
     });
     if (!result.isOk) throw fault(`cannot make ${path}: ${causeOf(result)}`);
@@ -23,9 +24,9 @@ export async function ensureBareRepository(path: string, branch: string): Promis
 }
 
 /** The time, in seconds, of the commit that is checked out in `folder`; undefined outside a repository. */
-export async function commitTime(folder: string): Promise<number | undefined> {
+export async function commitTime(git: GitRunner, folder: string): Promise<number | undefined> {
   const args = ["-c", "log.showSignature=false", "log", "-1", "--format=%ct"];
-  return Number((await git(args, { env: userEnvironment(), cwd: folder })).stdout) || undefined;
+  return Number((await git.run(args, { env: userEnvironment(), cwd: folder })).stdout) || undefined;
 }
 
 export interface Revision {
@@ -36,9 +37,9 @@ export interface Revision {
 }
 
 /** Copies the repository that holds `folder`, as it was at `ref`, to a new folder in `scratch`. */
-export async function copyRevision(folder: string, ref: string, scratch: string): Promise<Revision> {
+export async function copyRevision(git: GitRunner, folder: string, ref: string, scratch: string): Promise<Revision> {
   const run = async (args: readonly string[], failure: string, variables = {}): Promise<string> => {
-    const result = await git(args, { env: { ...userEnvironment(), ...variables }, cwd: folder });
+    const result = await git.run(args, { env: { ...userEnvironment(), ...variables }, cwd: folder });
     if (!result.isOk) throw fault(failure);
     return result.stdout.trim();
   };

@@ -112,12 +112,8 @@ function asReference({ exprKind: { case: kind, value } }: Expr): Reference | und
   return key?.exprKind.case === "constExpr" ? step(operand, key.exprKind.value.constantKind.value) : undefined;
 }
 
-let kept: { fields: Fields; value: CelInput } | undefined;
-
-function keptAsCel(fields: Fields): CelInput {
-  if (kept?.fields !== fields) kept = { fields, value: toCel(fields) };
-  return kept.value;
-}
+/** The expressions of one variant read the same cluster, one after another, so a few entries are enough. */
+const keptAsCel = memoize((fields: Fields) => toCel(fields), 4);
 
 function toCel(value: Value): CelInput {
   if (typeof value === "number") return Number.isInteger(value) ? BigInt(value) : value;

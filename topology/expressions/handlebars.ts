@@ -1,3 +1,4 @@
+import type { HelperOptions } from "handlebars";
 import { own, type Value } from "../../functions/yaml/value.ts";
 import { once } from "../../support/collections.ts";
 import { lazyLibrary } from "../../support/lazy.ts";
@@ -40,27 +41,40 @@ const BLOCKS: Readonly<Record<string, "test" | "needed">> = {
   with: "needed",
 };
 
-/** The evaluation under way. Templates run synchronously, and passing helpers for each call would cost more than the call. */
-let running: { variables: Variables; values: Value[]; lines: number[]; file: string | undefined };
+/** One run of a template: what it reads, and what it has emitted so far. */
+interface Evaluation {
+  readonly variables: Variables;
+  readonly file: string | undefined;
+  readonly values: Value[];
+  readonly lines: number[];
+}
+
+/** Helpers find the evaluation in Handlebars' data under this key, which no template can spell. */
+const EVALUATION = OPEN;
 
 const engine = once(() => {
   const handlebars = library().create();
+  const evaluationIn = ({ data }: HelperOptions): Evaluation => data[EVALUATION];
   handlebars.registerHelper({
-    $emit: (value: Value, line: number) => {
-      running.lines.push(line);
-      return `${OPEN}${running.values.push(value) - 1}${CLOSE}`;
+    $emit: (value: Value, line: number, options: HelperOptions) => {
+      const { values, lines } = evaluationIn(options);
+      lines.push(line);
+      return `${OPEN}${values.push(value) - 1}${CLOSE}`;
     },
-    $need: (value: Value | undefined, name: string, line: number) => {
+    $need: (value: Value | undefined, name: string, line: number, options: HelperOptions) => {
       if (value !== undefined) return value;
+      const { variables, file } = evaluationIn(options);
       const reference = name.split("\0");
-      const isFromRoot = reference.length > 1 && lookUp(running.variables, reference) === undefined;
+      const isFromRoot = reference.length > 1 && lookUp(variables, reference) === undefined;
       const message = isFromRoot
-        ? describeMissing(running.variables, reference, "test for it with {{#if}}")
+        ? describeMissing(variables, reference, "test for it with {{#if}}")
         : `${reference.join(".")} has no value`;
-      throw located(fault(message), running.file, line);
+      throw located(fault(message), file, line);
     },
-    $call: (name: string, line: number, ...args: unknown[]) =>
-      atLine(running.file, line, () => HELPERS[name]?.run(...(args.slice(0, -1) as Value[]))),
+    $call: (name: string, line: number, ...args: unknown[]) => {
+      const { file } = evaluationIn(args.pop() as HelperOptions);
+      return atLine(file, line, () => HELPERS[name]?.run(...(args as Value[])));
+    },
     $test: isTruthy,
   });
   return handlebars;
@@ -80,9 +94,13 @@ export function compileTemplate(source: string, file?: string): Evaluator<Tokeni
   return {
     reads,
     evaluate: (variables) => {
-      running = { variables, values: [], lines: [], file };
-      const shape = template(variables, { allowProtoPropertiesByDefault: false, allowProtoMethodsByDefault: false });
-      return { shape, values: running.values, lines: running.lines };
+      const evaluation: Evaluation = { variables, file, values: [], lines: [] };
+      const shape = template(variables, {
+        data: { root: variables, [EVALUATION]: evaluation },
+        allowProtoPropertiesByDefault: false,
+        allowProtoMethodsByDefault: false,
+      });
+      return { shape, values: evaluation.values, lines: evaluation.lines };
     },
   };
 }
