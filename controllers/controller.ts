@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { type Logger, pino } from "pino";
 import { Api, newKubeConfig } from "../engine/kubernetes/api.ts";
+import { GitDestination } from "../repositories/destinations/git.ts";
 import { defaultCacheDirectory } from "../repositories/git/cache.ts";
 import { GitClient, type GitOptions } from "../repositories/git/client.ts";
 import { GitRunner } from "../repositories/git/git.ts";
@@ -75,7 +76,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
           isolatedEnvironment(allowsLocal),
         ),
     );
-  const git = Object.assign(clientAt("clusters"), { mayPush: isLeader });
+  const destination = new GitDestination(Object.assign(clientAt("clusters"), { mayPush: isLeader }));
   const watched = namespace ? [...new Set([namespace, inventory ?? namespace])] : [undefined];
   const cache = new ApiCache(
     { api, log, signal: stopping.signal, watchSeconds: options.watchTimeout ?? 60 },
@@ -91,13 +92,14 @@ export async function runController(options: ControllerOptions, signal: AbortSig
     leader = isLeader()
       ? new Leader({
           cache,
-          git,
+          destination,
+          clock: Date.now,
           log,
           metrics,
           inventory,
           namespace,
           allowsLocal,
-          writer: new StatusWriter(api, cache, log, isLeader),
+          writer: new StatusWriter({ api, cache, log, clock: Date.now, mayWrite: isLeader }),
           blueprintClientFor: (owner) => clientAt(join("blueprints", owner)),
           intervalMs: (options.interval ?? 300) * 1000,
           healthIntervalMs: (options.healthInterval ?? 15) * 1000,

@@ -1,6 +1,9 @@
 import type { Logger } from "pino";
 import type { Report } from "../engine/report/report.ts";
+import { stampingLimit } from "../engine/run/run.ts";
+import type { GitDestination } from "../repositories/destinations/git.ts";
 import type { GitClient } from "../repositories/git/client.ts";
+import type { Clock } from "../support/clock.ts";
 import { compareText, groupBy } from "../support/collections.ts";
 import { Debouncer, serial } from "../support/timing.ts";
 import type { ApiCache, ApiEvent, ApiResource } from "./api/api-cache.ts";
@@ -19,7 +22,8 @@ const FEW_CLUSTERS = 100;
 export interface LeaderOptions extends Timing {
   readonly cache: ApiCache;
   readonly writer: StatusWriter;
-  readonly git: GitClient;
+  readonly destination: GitDestination;
+  readonly clock: Clock;
   readonly blueprintClientFor: (namespace: string) => GitClient;
   readonly inventory: string | undefined;
   /** The only namespace whose Topologies are published; all by default. */
@@ -38,6 +42,7 @@ export class Leader {
   /** For each namespace that is at work, the Topologies that are known to be publishing. */
   readonly #progress = new Map<string, { snapshot: NamespaceSnapshot; topologies: ReadonlySet<string> }>();
   readonly #flushes = new Debouncer(() => this.#flush(), 200, 2000);
+  readonly #stamping = stampingLimit();
   #isClosed = false;
 
   constructor(options: LeaderOptions) {
@@ -87,14 +92,20 @@ export class Leader {
     }
     const reconciler = new Reconciler(namespace, {
       ...this.#options,
+      stamping: this.#stamping,
       access: new Access(cache, allowsLocal, blueprintClientFor),
-      onPushed: ({ summary: { unit }, commit }) => {
+      onPushed: ({
+        survey: {
+          branch: { address },
+        },
+        commit,
+      }) => {
         metrics.commits.inc();
-        log.info({ namespace, repository: unit.remote?.url, branch: unit.branch, commit }, "pushed");
+        log.info({ namespace, repository: address?.remote.url, branch: address?.branch, commit }, "pushed");
       },
-      onFailed: (unit, cause) => {
+      onFailed: ({ address }, cause) => {
         metrics.failures.inc();
-        log.warn({ namespace, repository: unit.remote?.url, cause }, "a repository failed");
+        log.warn({ namespace, repository: address?.remote.url, cause }, "a repository failed");
       },
       onProgress: (snapshot, topologies) => {
         this.#progress.set(namespace, { snapshot, topologies });
@@ -162,7 +173,7 @@ export class Leader {
       (each) => this.#progress.has(each) || !this.#results.has(each),
     );
     const placed = [...this.#results.values()].flatMap(({ snapshot, report }) =>
-      report.variants.map((variant) => ({ variant, cluster: snapshot.clusters.get(variant.cluster) })),
+      report.variants.map((variant) => ({ variant, cluster: snapshot.scope.clusterNamed(variant.cluster) })),
     );
     const variants = groupBy(placed, ({ cluster }) => cluster && keyOf(cluster));
     return all.flatMap((known) => {

@@ -7,8 +7,9 @@ export { type CheckOptions, check } from "./commands/check.ts";
 export { type ExplainOptions, type Explanation, explain } from "./commands/explain.ts";
 export { type FunctionRun, runFunction } from "./commands/krm-function.ts";
 export { type PlanOptions, plan } from "./commands/plan.ts";
-export { type PublishOptions, publish, type RepositoryOptions, retire, status } from "./commands/publish.ts";
+export { type PublishOptions, publish, retire, status } from "./commands/publish.ts";
 export { type RenderedVariant, type RenderOptions, render } from "./commands/render.ts";
+export type { RepositoryOptions } from "./commands/repositories.ts";
 export type { FleetOptions, Progress } from "./load/session.ts";
 export {
   type ChangeGroup,

@@ -1,5 +1,4 @@
 import { type InputEntry, inputEntries } from "../../engine/authoring/catalog.ts";
-import { requireAll } from "../../engine/load/narrowing.ts";
 import { parseRequirements } from "../../functions/krm/label-selector.ts";
 import { misfit } from "../../functions/margo/device.ts";
 import { conform } from "../../functions/validation/rules.ts";
@@ -10,6 +9,7 @@ import { fault } from "../../support/problem.ts";
 import { count, listSome, suggest } from "../../support/wording.ts";
 import { compileValue } from "../../topology/expressions/value-template.ts";
 import type { Blueprint } from "../../topology/fleet/blueprint.ts";
+import { requireAll } from "../../topology/fleet/narrowing.ts";
 import { Inventory } from "../../topology/fleet/selection.ts";
 import type { Inputs } from "../../topology/inputs/interface.ts";
 import type { LayerSpec } from "../../topology/schema/layer.ts";
@@ -156,7 +156,7 @@ function unusedParameters({ blueprint: { application }, clusters, inputs }: Form
   return application.parameters
     .filter(
       ({ name, targets }) =>
-        inputs.get(name)?.claims.length === 1 &&
+        inputs.get(name)?.declarations.length === 1 &&
         !targets.some((each) => each.components.some((component) => components.has(component))),
     )
     .map(({ name }) => name);

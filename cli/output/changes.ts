@@ -2,7 +2,6 @@ import type { ChangeGroup } from "../../engine/report/report.ts";
 import { count, listSome, shorten } from "../../support/wording.ts";
 import type { FieldChange } from "../../topology/survey/proposal.ts";
 
-const VERBS = { add: "add", change: "change", remove: "remove", none: "keep" } as const;
 const MAX_LINES_OF_TEXT = 20;
 const MAX_VALUE_LENGTH = 200;
 
@@ -14,7 +13,7 @@ export interface DiffLine {
 
 export function groupTitle({ action, workload, clusters, waves }: ChangeGroup): string {
   const inWaves = waves.length > 0 ? `, ${waves.length === 1 ? "wave" : "waves"} ${waves.join(", ")}` : "";
-  return `${count(clusters.length, "cluster")}: ${VERBS[action]} ${workload}${inWaves} (${listSome(clusters, 5)})`;
+  return `${count(clusters.length, "cluster")}: ${action} ${workload}${inWaves} (${listSome(clusters, 5)})`;
 }
 
 export function diffLines({ changes }: ChangeGroup, most: number): DiffLine[] {

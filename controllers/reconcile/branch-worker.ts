@@ -1,31 +1,33 @@
-import type { HealthSource } from "../../engine/health/sources.ts";
 import type { Branch } from "../../engine/load/branches.ts";
+import type { Applied } from "../../engine/run/apply.ts";
+import { apply } from "../../engine/run/apply.ts";
+import type { RunDecision } from "../../engine/run/decide.ts";
 import { type Observed, observe } from "../../engine/run/observe.ts";
-import { type Applied, type BranchSurvey, proposalsOf, type Run } from "../../engine/run/run.ts";
+import type { Run } from "../../engine/run/run.ts";
+import { type BranchSurvey, proposalsOf, surveyBranch } from "../../engine/run/survey.ts";
+import type { Tips } from "../../repositories/destinations/destination.ts";
 import { backoffMs } from "../../support/backoff.ts";
-import type { Verdict } from "../../topology/decide/decide.ts";
-import { isPending, type Proposal } from "../../topology/survey/proposal.ts";
+import { isPending } from "../../topology/survey/proposal.ts";
 
 export interface WorkerContext {
   /** For the present snapshot. */
   readonly run: () => Run;
-  readonly healthSource: HealthSource;
   readonly maxBackoffMs: number;
-  /** Something about the repository is now different. Progress is work done, as opposed to a retry or a poll. */
+  /** Something about the branch is now different. Progress is work done, as opposed to a retry or a poll. */
   readonly onNews: (isProgress: boolean) => void;
   readonly onPushed: (applied: Applied) => void;
-  readonly onFailed: (unit: Branch, cause: string | undefined) => void;
+  readonly onFailed: (branch: Branch, cause: string | undefined) => void;
   readonly onBug: (error: unknown) => void;
 }
 
-/** Keeps one repository's summary fresh. It does one thing at a time, and waits for no other repository. */
+/** Keeps one branch's survey fresh, and pushes to it. It does one thing at a time, and waits for no other branch. */
 export class BranchWorker {
-  unit: Branch;
+  branch: Branch;
   /** Undefined while it is out of date. */
-  summary: BranchSurvey | undefined;
+  survey: BranchSurvey | undefined;
   /** The last push, if it failed. */
   failedPush: Applied | undefined;
-  /** Undefined until the clusters have been asked about the present summary. */
+  /** Undefined until the clusters have been asked about the present survey. */
   observed: Observed | undefined;
   isPushing = false;
   readonly #context: WorkerContext;
@@ -37,31 +39,31 @@ export class BranchWorker {
   #retry: NodeJS.Timeout | undefined;
   #isClosed = false;
 
-  constructor(unit: Branch, context: WorkerContext) {
-    this.unit = unit;
+  constructor(branch: Branch, context: WorkerContext) {
+    this.branch = branch;
     this.#context = context;
     this.invalidate();
   }
 
-  /** Its summary no longer holds, and nothing may be pushed from it. */
+  /** Its survey no longer holds, and nothing may be pushed from it. */
   invalidate(): void {
     this.#epoch++;
-    this.summary = this.failedPush = this.observed = undefined;
+    this.survey = this.failedPush = this.observed = undefined;
     this.#work(() => this.#survey());
   }
 
   /** Asks its clusters again. With `isOutdated`, what they said before no longer counts. */
   reobserve(isOutdated: boolean): void {
-    const { summary } = this;
+    const { survey } = this;
     if (isOutdated) this.observed = undefined;
     if (isOutdated) this.#observedEpoch++;
-    if (!summary || this.#isObserving || this.#isClosed) return;
+    if (!survey || this.#isObserving || this.#isClosed) return;
     const epoch = this.#observedEpoch;
     this.#isObserving = true;
-    observe([summary], this.#context.run(), this.#context.healthSource, () => true)
+    observe(this.#context.run(), [survey], () => true)
       .then((observed) => {
         this.#isObserving = false;
-        if (summary !== this.summary || epoch !== this.#observedEpoch) return this.reobserve(false);
+        if (survey !== this.survey || epoch !== this.#observedEpoch) return this.reobserve(false);
         this.observed = observed;
         this.#context.onNews(false);
       })
@@ -69,24 +71,23 @@ export class BranchWorker {
   }
 
   /** Starts a push, unless it is busy or backing off. */
-  push(verdicts: ReadonlyMap<Proposal, Verdict>): boolean {
-    const { summary } = this;
-    if (!summary || this.#isBusy || this.#retry) return false;
+  push(decision: RunDecision): boolean {
+    const { survey } = this;
+    if (!survey || this.#isBusy || this.#retry) return false;
     this.isPushing = true;
-    const own = new Map(proposalsOf(summary).map((each) => [each, verdicts.get(each) as Verdict]));
     this.#work(async () => {
       const epoch = this.#epoch;
-      const applied = await this.#context.run().apply(summary, own);
-      const failure = [...applied.verdicts.values()].find(({ isRepositoryFault }) => isRepositoryFault);
+      const applied = await apply(this.#context.run(), survey, decision);
+      const [failure] = applied.problems ?? [];
       if (applied.commit) this.#context.onPushed(applied);
       if (!failure) this.#failures = 0;
       if (epoch !== this.#epoch) return;
       if (failure) {
         this.failedPush = applied;
-        this.#backOff(failure.problems?.[0]?.message);
+        this.#backOff(failure.message);
       } else {
-        this.summary = this.failedPush = this.observed = undefined;
-        await this.#survey(applied.commit);
+        this.survey = this.failedPush = this.observed = undefined;
+        await this.#survey(applied.commit ? { ...applied.survey.tips, branch: applied.commit } : undefined);
       }
     });
     return true;
@@ -97,25 +98,25 @@ export class BranchWorker {
     clearTimeout(this.#retry);
   }
 
-  async #survey(knownTip?: string): Promise<void> {
+  async #survey(known?: Tips): Promise<void> {
     clearTimeout(this.#retry);
     this.#retry = undefined;
     const epoch = this.#epoch;
-    const summary = await this.#context.run().survey(this.unit, { knownTip });
+    const survey = await surveyBranch(this.#context.run(), this.branch, known);
     if (epoch !== this.#epoch) return;
-    const [problem] = summary.problems;
-    if (problem && this.unit.remote) this.#backOff(problem.message);
+    const [problem] = survey.problems;
+    if (problem && this.branch.address) this.#backOff(problem.message);
     // A push that failed stands until one succeeds, or there is nothing left to push.
-    if (problem || !proposalsOf(summary).some(isPending)) this.failedPush = undefined;
+    if (problem || !proposalsOf(survey).some(isPending)) this.failedPush = undefined;
     if (!problem && !this.failedPush) this.#failures = 0;
-    this.summary = summary;
+    this.survey = survey;
     this.observed = undefined;
     this.reobserve(false);
   }
 
   /** While it waits and while it tries again, the failure stands: its status must not flicker. */
   #backOff(cause: string | undefined): void {
-    this.#context.onFailed(this.unit, cause);
+    this.#context.onFailed(this.branch, cause);
     const again = (): void => this.#work(() => this.#survey());
     this.#retry = setTimeout(again, backoffMs(++this.#failures, this.#context.maxBackoffMs)).unref();
   }
@@ -131,7 +132,7 @@ export class BranchWorker {
     task()
       .then(() => {
         this.#isBusy = this.isPushing = false;
-        if (!this.summary) this.#work(() => this.#survey());
+        if (!this.survey) this.#work(() => this.#survey());
         this.#context.onNews(!this.isFailing);
       })
       .catch(this.#context.onBug);

@@ -1,4 +1,5 @@
-import type { Proposal } from "../../topology/survey/proposal.ts";
+import type { Pending, Proposal } from "../../topology/survey/proposal.ts";
+import { removalIn } from "../../topology/survey/proposal.ts";
 
 /** Makes each removal wait until it has been wanted for a while, so that a label that flickers costs nothing. */
 export class Grace {
@@ -12,12 +13,12 @@ export class Grace {
   /** Unless the proposals are `all` there are, a removal that is not among them may still be wanted. */
   track(proposals: readonly Proposal[], isAll: boolean, now: number): void {
     const endsAt = new Map(isAll ? [] : this.#endsAt);
-    for (const { removal } of proposals)
+    for (const removal of proposals.map(removalIn))
       if (removal) endsAt.set(removal.id, this.#endsAt.get(removal.id) ?? now + this.#periodMs);
     this.#endsAt = endsAt;
   }
 
-  isWaiting({ removal }: Proposal, now: number): boolean {
+  isWaiting({ removal }: Pending, now: number): boolean {
     return removal !== undefined && (this.#endsAt.get(removal.id) ?? 0) > now;
   }
 

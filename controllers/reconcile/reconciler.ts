@@ -1,21 +1,27 @@
-import pLimit from "p-limit";
+import { isDeepStrictEqual } from "node:util";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { HealthSource } from "../../engine/health/sources.ts";
 import { healthSource } from "../../engine/health/sources.ts";
-import { keepIn, unwanted, verdictOnNew } from "../../engine/run/policies.ts";
-import { proposalsOf, Run } from "../../engine/run/run.ts";
-import type { GitClient } from "../../repositories/git/client.ts";
+import { acceptedIn } from "../../engine/run/apply.ts";
+import type { RunDecision } from "../../engine/run/decide.ts";
+import { decideRun } from "../../engine/run/decide.ts";
+import type { Run } from "../../engine/run/run.ts";
+import { createRun } from "../../engine/run/run.ts";
+import type { BranchSurvey } from "../../engine/run/survey.ts";
+import { proposalsOf, unreadableBranch } from "../../engine/run/survey.ts";
+import type { GitDestination } from "../../repositories/destinations/git.ts";
 import { backoffMs } from "../../support/backoff.ts";
+import type { Clock } from "../../support/clock.ts";
 import { Debouncer, serial } from "../../support/timing.ts";
-import { type Deciding, decide } from "../../topology/decide/decide.ts";
-import { splitApprovals } from "../../topology/decide/guard.ts";
+import { needsWholeFleet } from "../../topology/decide/decide.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { ownerOf } from "../../topology/schema/resources.ts";
 import type { ApiCache, ApiEvent } from "../api/api-cache.ts";
-import { APPROVE_REMOVALS, APPROVE_WAVE } from "../api/kinds.ts";
 import type { Access } from "./access.ts";
 import { BranchWorker, type WorkerContext } from "./branch-worker.ts";
 import { Grace } from "./grace.ts";
-import { type NamespaceResult, NOT_READ, resultOf, rollingOut } from "./result.ts";
-import { dependenceOf, type NamespaceSnapshot, snapshotOf } from "./snapshot.ts";
+import { type NamespaceResult, NOT_READ, reportNamespace, rollingOut } from "./result.ts";
+import { approvalsOf, dependenceOf, type NamespaceSnapshot, snapshotOf } from "./snapshot.ts";
 
 /** A `kubectl apply` of many objects comes as a burst, and should make one commit. */
 const QUIET_MS = 500;
@@ -31,7 +37,10 @@ export interface Timing {
 
 export interface Context extends Timing, Pick<WorkerContext, "onPushed" | "onFailed" | "onBug"> {
   readonly cache: ApiCache;
-  readonly git: GitClient;
+  readonly destination: GitDestination;
+  readonly clock: Clock;
+  /** From `stampingLimit`. */
+  readonly stamping: LimitFunction;
   readonly access: Access;
   readonly inventory: string | undefined;
   /** Work is under way for these Topologies, or for any whose spec is new. */
@@ -39,12 +48,13 @@ export interface Context extends Timing, Pick<WorkerContext, "onPushed" | "onFai
   readonly onResult: (result: NamespaceResult) => void;
 }
 
-/** Drives the engine's four steps for one namespace, doing again only what a change has outdated. */
+/** Drives the pipeline's steps for one namespace, doing again only what a change has outdated. */
 export class Reconciler {
   readonly #namespace: string;
   readonly #context: Context;
   readonly #workerContext: WorkerContext;
-  readonly #repositories = new Map<string, BranchWorker>();
+  readonly #healthSource: HealthSource;
+  readonly #workers = new Map<string, BranchWorker>();
   readonly #byCluster = new Map<string, BranchWorker>();
   readonly #polling = pLimit(4);
   readonly #timers: NodeJS.Timeout[];
@@ -67,14 +77,14 @@ export class Reconciler {
     this.#context = context;
     this.#grace = new Grace(context.removalGraceMs);
     const source = healthSource(context.access.kubeConfigFor);
+    // A new report does not make a new snapshot, so the Cluster is looked up afresh.
+    this.#healthSource = (cluster) =>
+      source(
+        (context.cache.find("Cluster", cluster.namespace, cluster.name)?.resource as Cluster | undefined) ?? cluster,
+      );
     this.#workerContext = {
       ...context,
       run: () => this.#present?.run as Run,
-      // A new report does not make a new snapshot, so the Cluster is looked up afresh.
-      healthSource: (cluster) =>
-        source(
-          (context.cache.find("Cluster", cluster.namespace, cluster.name)?.resource as Cluster | undefined) ?? cluster,
-        ),
       maxBackoffMs: context.intervalMs,
       onNews: (isProgress) => {
         if (isProgress) this.#progressAt = performance.now();
@@ -100,14 +110,14 @@ export class Reconciler {
   close(): void {
     this.#isClosed = true;
     for (const timer of [...this.#timers, this.#alarm, this.#blueprintRetry]) clearTimeout(timer);
-    for (const repository of this.#repositories.values()) repository.close();
+    for (const worker of this.#workers.values()) worker.close();
   }
 
   get #isOutdated(): boolean {
     return this.#changed === "all" || this.#changed.size > 0;
   }
 
-  /** Step one, assign. It sets off step two, survey, for the repositories that the changes reach. */
+  /** Loads and resolves the namespace, and sets off a survey of the branches that the changes reach. */
   readonly #rebuild = serial(async () => {
     const { cache, access, inventory } = this.#context;
     if (this.#isClosed || !cache.isSynced || !this.#isOutdated) return;
@@ -116,146 +126,122 @@ export class Reconciler {
     const snapshot = await snapshotOf(this.#namespace, inventory, cache, access);
     this.#isRebuilding = false;
     if (this.#isClosed) return;
-    const dependence = new Map(
-      snapshot.selected.fleet.clusters.map((each) => [each.name, dependenceOf(snapshot, each)]),
-    );
+    const dependence = new Map(snapshot.scope.fleet.clusters.map((each) => [each.name, dependenceOf(snapshot, each)]));
     const before = this.#present;
     const isAll =
       changed === "all" ||
-      String(before?.snapshot.selected.topologies.map(ownerOf)) !== String(snapshot.selected.topologies.map(ownerOf));
+      String(before?.snapshot.scope.topologies.map(ownerOf)) !== String(snapshot.scope.topologies.map(ownerOf));
     const isReached = ({ name }: Cluster): boolean =>
       isAll || changed.has(name) || dependence.get(name) !== before?.dependence.get(name);
     this.#present = { snapshot, run: this.#runFor(snapshot), dependence };
 
-    const gone = new Map(this.#repositories);
-    this.#repositories.clear();
+    const gone = new Map(this.#workers);
+    this.#workers.clear();
     this.#byCluster.clear();
-    for (const unit of snapshot.units) {
-      const old = gone.get(unit.key);
-      gone.delete(unit.key);
-      if (old && (old.unit.clusters.length !== unit.clusters.length || !unit.remote || unit.clusters.some(isReached))) {
-        old.unit = unit;
+    for (const branch of snapshot.branches) {
+      const old = gone.get(branch.key);
+      gone.delete(branch.key);
+      if (
+        old &&
+        (old.branch.clusters.length !== branch.clusters.length || !branch.address || branch.clusters.some(isReached))
+      ) {
+        old.branch = branch;
         old.invalidate();
       }
-      const repository = old ?? new BranchWorker(unit, this.#workerContext);
-      this.#repositories.set(unit.key, repository);
-      for (const { name } of unit.clusters) this.#byCluster.set(name, repository);
+      const worker = old ?? new BranchWorker(branch, this.#workerContext);
+      this.#workers.set(branch.key, worker);
+      for (const { name } of branch.clusters) this.#byCluster.set(name, worker);
     }
-    for (const repository of gone.values()) repository.close();
+    for (const worker of gone.values()) worker.close();
     this.#retryBlueprints(snapshot);
     this.#workerContext.onNews(true);
   });
 
-  #runFor({ selected, clusters }: NamespaceSnapshot): Run {
-    const { git } = this.#context;
-    const { topologies } = selected;
-    const surveying = {
-      topologies,
-      writer: { writtenBy: "controller" } as const,
-      takeOver: false,
-      onConflict: undefined,
-      listChanges: false,
-      keep: keepIn(git),
-      removerOf: unwanted(selected),
-      isCluster: (name: string) => clusters.has(name),
-    };
-    return new Run({
-      git,
-      selected,
-      surveying,
-      isInScope: () => true,
-      verdictOnNew: verdictOnNew({ clusters, topologies }),
+  #runFor({ scope }: NamespaceSnapshot): Run {
+    const { destination, clock, stamping } = this.#context;
+    return createRun({
+      command: "reconcile",
+      scope,
+      destination,
+      healthSource: this.#healthSource,
+      clock,
+      overrides: {},
+      stamping,
     });
   }
 
-  /** Step three, decide, and step four, apply. */
+  /** Decides, applies what may go, and reports. */
   #decide(): void {
     const { cache, onProgress, onResult, healthIntervalMs } = this.#context;
     if (this.#isClosed || !this.#present || !cache.isSynced || this.#isOutdated || this.#isRebuilding) return;
     const { snapshot, run } = this.#present;
-    const repositories = [...this.#repositories.values()];
-    const summaries = new Map(repositories.map((each) => [each, each.summary ?? run.unreadable(each.unit, NOT_READ)]));
-    const clusters = [...summaries.values()].flatMap((each) => each.clusters);
-    const isPatient = performance.now() - this.#progressAt < PATIENCE_MS;
+    const workers = [...this.#workers.values()];
+    const surveys = new Map(workers.map((each) => [each, each.survey ?? unreadableBranch(run, each.branch, NOT_READ)]));
     const isSettling =
-      isPatient && repositories.some(({ observed, isPushing, isFailing }) => !observed || (isPushing && !isFailing));
-    const deciding = this.#deciding(snapshot, isSettling);
+      this.#isPatient && workers.some(({ observed, isPushing, isFailing }) => !observed || (isPushing && !isFailing));
+    const now = run.clock();
     this.#grace.track(
-      clusters.flatMap(({ proposals }) => proposals),
-      repositories.every(({ summary }) => summary),
-      deciding.now,
+      [...surveys.values()].flatMap(proposalsOf),
+      workers.every(({ survey }) => survey),
+      now,
     );
-    const decision = decide(clusters, deciding);
+    const decision = decideRun(run, [...surveys.values()], {
+      health: new Map(workers.flatMap(({ observed }) => [...(observed?.health ?? [])])),
+      approvals: approvalsOf(snapshot),
+      delayOf: (proposal) => {
+        if (this.#grace.isWaiting(proposal, now)) return "a removal waits out a grace period";
+        return isSettling && needsWholeFleet(proposal, run.scope) ? "other repositories are being read" : undefined;
+      },
+    });
+    const moving = this.#push(run, surveys, decision);
 
-    const moving = new Set<string>();
-    for (const [repository, summary] of summaries) {
-      const going = proposalsOf(summary).filter((each) => decision.verdicts.get(each)?.state === "go");
-      if (going.length === 0) continue;
-      if (repository.push(decision.verdicts) && !repository.isFailing) this.#progressAt = performance.now();
-      if (!repository.isFailing && performance.now() - this.#progressAt < PATIENCE_MS)
-        for (const { topology } of going) moving.add(topology);
-    }
     const isAtWork = isSettling || moving.size > 0;
     // Soaks, freezes and grace periods end by the clock.
-    const delay = Math.min(
-      this.#grace.nextEnd(deciding.now) - deciding.now + 1,
-      isAtWork ? PATIENCE_MS : healthIntervalMs,
-    );
+    const delay = Math.min(this.#grace.nextEnd(now) - now + 1, isAtWork ? PATIENCE_MS : healthIntervalMs);
     clearTimeout(this.#alarm);
     this.#alarm = setTimeout(() => this.#decide(), delay);
     this.#rollingOut = rollingOut(decision);
     if (isAtWork) onProgress(snapshot, moving);
-    else onResult(resultOf(snapshot, summaries, deciding, decision));
+    else onResult({ snapshot, decision, report: reportNamespace(run, surveys, decision) });
   }
 
-  #deciding(
-    { selected: { topologies }, clusters, topologies: known }: NamespaceSnapshot,
-    isSettling: boolean,
-  ): Deciding {
-    const staged = new Set(topologies.filter(({ spec }) => spec.rollout).map(ownerOf));
-    const annotated = (key: string): string[] =>
-      known.flatMap(({ stored }) => stored.metadata.annotations?.[key]?.split(/[\s,]+/) ?? []);
-    const now = Date.now();
-    return {
-      topologies,
-      clusters,
-      now,
-      healthOf: (proposal) => this.#byCluster.get(proposal.cluster)?.observed?.health.get(proposal),
-      isInScope: () => true,
-      isPartial: false,
-      approvedRemovals: splitApprovals(annotated(APPROVE_REMOVALS)),
-      approvedWaves: new Set(annotated(APPROVE_WAVE)),
-      skipWaves: false,
-      delayOf: (proposal) => {
-        if (this.#grace.isWaiting(proposal, now)) return "a removal waits out a grace period";
-        return isSettling && (proposal.removal || staged.has(proposal.topology))
-          ? "other repositories are being read"
-          : undefined;
-      },
-    };
+  /** Starts the pushes that the decision allows, and gives the Topologies that those are making progress for. */
+  #push(run: Run, surveys: ReadonlyMap<BranchWorker, BranchSurvey>, decision: RunDecision): Set<string> {
+    const moving = new Set<string>();
+    for (const [worker, survey] of surveys) {
+      const accepted = acceptedIn(run, { survey, verdicts: decision.verdicts });
+      if (accepted.length === 0) continue;
+      if (worker.push(decision) && !worker.isFailing) this.#progressAt = performance.now();
+      if (!worker.isFailing && this.#isPatient) for (const { proposal } of accepted) moving.add(proposal.topology);
+    }
+    return moving;
+  }
+
+  get #isPatient(): boolean {
+    return performance.now() - this.#progressAt < PATIENCE_MS;
   }
 
   #poll(): void {
     this.#refreshBlueprints();
     if (this.#polling.pendingCount > 0) return;
-    for (const repository of this.#repositories.values()) {
+    for (const worker of this.#workers.values()) {
       this.#polling(async () => {
-        const { summary, unit } = repository;
-        if (!summary || !unit.remote || repository.isFailing || this.#isClosed) return;
-        const tip = await this.#context.git.tipOf(unit.remote, unit.branch).catch(() => "unreachable");
-        if (repository.summary !== summary || repository.isPushing) return;
-        if (tip !== summary.tip) repository.invalidate();
-        else if (unit.clusters.some(({ spec }) => spec.health)) repository.reobserve(false);
+        const { survey, branch } = worker;
+        if (!survey || !branch.address || worker.isFailing || this.#isClosed) return;
+        const tips = await this.#context.destination.tips(branch.address).catch(() => undefined);
+        if (worker.survey !== survey || worker.isPushing) return;
+        if (!isDeepStrictEqual(tips, survey.tips)) worker.invalidate();
+        else if (branch.clusters.some(({ spec }) => spec.health)) worker.reobserve(false);
       });
     }
   }
 
   #pollHealth(): void {
-    for (const repository of this.#rollingOut.size > 0 ? this.#repositories.values() : []) {
-      const { summary, unit, observed } = repository;
-      const isAsked = unit.clusters.some(({ spec }) => spec.health) || observed?.problems.size;
-      if (summary && isAsked && proposalsOf(summary).some(({ topology }) => this.#rollingOut.has(topology)))
-        repository.reobserve(false);
+    for (const worker of this.#rollingOut.size > 0 ? this.#workers.values() : []) {
+      const { survey, branch, observed } = worker;
+      const isAsked = branch.clusters.some(({ spec }) => spec.health) || observed?.problems.size;
+      if (survey && isAsked && proposalsOf(survey).some(({ topology }) => this.#rollingOut.has(topology)))
+        worker.reobserve(false);
     }
   }
 
@@ -265,8 +251,8 @@ export class Reconciler {
     if (changes.includes(true)) this.notice({ of: "dependency", namespace: this.#namespace });
   });
 
-  #retryBlueprints({ selected }: NamespaceSnapshot): void {
-    const isAnyDown = [...selected.assignments.byCluster.values()].some((own) =>
+  #retryBlueprints({ scope }: NamespaceSnapshot): void {
+    const isAnyDown = [...scope.assignments.byCluster.values()].some((own) =>
       own.some(({ isUnavailable }) => isUnavailable),
     );
     this.#blueprintFailures = isAnyDown ? this.#blueprintFailures + 1 : 0;

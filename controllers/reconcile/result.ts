@@ -1,9 +1,12 @@
-import { startReport } from "../../engine/load/session.ts";
 import type { Report } from "../../engine/report/report.ts";
-import { reportOutcome } from "../../engine/run/outcome.ts";
-import { type Applied, type BranchSurvey, proposalsOf } from "../../engine/run/run.ts";
-import { type Deciding, type Decision, freezeOf, type Verdict } from "../../topology/decide/decide.ts";
-import type { Proposal } from "../../topology/survey/proposal.ts";
+import type { Applied } from "../../engine/run/apply.ts";
+import type { RunDecision } from "../../engine/run/decide.ts";
+import { reportRun } from "../../engine/run/report.ts";
+import type { Run } from "../../engine/run/run.ts";
+import type { BranchSurvey } from "../../engine/run/survey.ts";
+import { proposalsOf } from "../../engine/run/survey.ts";
+import type { Decision } from "../../topology/decide/decide.ts";
+import { Verdicts } from "../../topology/decide/verdict.ts";
 import type { BranchWorker } from "./branch-worker.ts";
 import type { NamespaceSnapshot } from "./snapshot.ts";
 
@@ -16,30 +19,25 @@ export interface NamespaceResult {
   readonly decision: Decision;
 }
 
-/** `summaries` are those that were decided on, with a stand-in for each repository that has none. */
-export function resultOf(
-  snapshot: NamespaceSnapshot,
-  summaries: ReadonlyMap<BranchWorker, BranchSurvey>,
-  deciding: Deciding,
-  decision: Decision,
-): NamespaceResult {
-  const builder = startReport(snapshot.selected);
-  const applied = Array.from(summaries, ([repository, summary]): Applied => {
-    for (const [cluster, problems] of repository.observed?.problems ?? [])
-      builder.note("warning", problems, { cluster });
-    const verdictOn = (proposal: Proposal): Verdict => {
-      const verdict = decision.verdicts.get(proposal) as Verdict;
-      return repository.summary && verdict.state !== "go" ? verdict : { state: "waiting", problems: NOT_READ };
-    };
-    return (
-      repository.failedPush ?? {
-        summary,
-        verdicts: new Map(proposalsOf(summary).map((each) => [each, verdictOn(each)])),
-      }
-    );
+/** `surveys` are those that were decided on, with an unreadable one for each branch that has none yet. */
+export function reportNamespace(
+  run: Run,
+  surveys: ReadonlyMap<BranchWorker, BranchSurvey>,
+  decision: RunDecision,
+): Report {
+  const applied = Array.from(surveys, ([worker, survey]): Applied => {
+    if (worker.failedPush) return worker.failedPush;
+    // The controller reports what is so. A change that may go has not been pushed yet.
+    const verdicts = new Verdicts();
+    for (const proposal of proposalsOf(survey)) {
+      const verdict = decision.verdicts.of(proposal);
+      const isSettled = worker.survey && verdict.state !== "go";
+      verdicts.set(proposal, isSettled ? verdict : { state: "waiting", problems: NOT_READ }, verdict.wave);
+    }
+    return { survey, verdicts };
   });
-  const isFrozen = (name: string): boolean => freezeOf(name, deciding) !== undefined;
-  return { snapshot, decision, report: reportOutcome("status", builder, { ...deciding, applied, decision, isFrozen }) };
+  const healthProblems = new Map([...surveys.keys()].flatMap(({ observed }) => [...(observed?.problems ?? [])]));
+  return reportRun(run, applied, decision, healthProblems);
 }
 
 /** The Topologies with a wave whose clusters are not all healthy yet. */

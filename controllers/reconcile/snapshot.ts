@@ -1,19 +1,19 @@
 import { type Branch, branchesOf, overlappingRepositories } from "../../engine/load/branches.ts";
-import { narrow } from "../../engine/load/narrowing.ts";
-import { type Selected, select } from "../../engine/load/session.ts";
 import { sortKeys, toNode } from "../../functions/yaml/value.ts";
 import { Fault, type Problem, problem } from "../../support/problem.ts";
+import type { Approvals } from "../../topology/decide/decide.ts";
 import { fleetOf } from "../../topology/fleet/fleet.ts";
 import type { Cluster, FleetResource } from "../../topology/schema/resources.ts";
+import type { Scope, ScopeRequest } from "../../topology/survey/scope.ts";
+import { resolveScope } from "../../topology/survey/scope.ts";
 import type { ApiCache, ApiResource } from "../api/api-cache.ts";
-import { FINALIZER } from "../api/kinds.ts";
+import { APPROVE_REMOVALS, APPROVE_WAVE, FINALIZER } from "../api/kinds.ts";
 import type { Access } from "./access.ts";
 
 /** One namespace's fleet at one moment, with its workloads assigned. */
 export interface NamespaceSnapshot {
-  readonly selected: Selected;
-  readonly units: readonly Branch[];
-  readonly clusters: ReadonlyMap<string, Cluster>;
+  readonly scope: Scope;
+  readonly branches: readonly Branch[];
   /** Each with the problems that keep it out of the run, if any do. */
   readonly topologies: readonly ApiResource[];
   /** Classes and types that cannot be read. */
@@ -37,10 +37,10 @@ export async function snapshotOf(
     .in(inventory)
     .filter(({ kind, stored }) => kind !== "Topology" && !cache.find(kind, namespace, stored.metadata.name));
   const all = [...cache.in(namespace), ...shared];
-  const badCluster = all.find(({ kind, resource }) => kind === "Cluster" && !resource);
+  const invalidClusters = all.filter(({ kind, resource }) => kind === "Cluster" && !resource);
   const topologies = all
     .filter(({ kind }) => kind === "Topology")
-    .map((each) => unlessInventoryIsWhole(each, badCluster));
+    .map((each) => unlessInventoryIsWhole(each, invalidClusters[0]));
   const resources = [
     ...all.filter(({ kind }) => kind !== "Topology").flatMap(({ resource }) => resource ?? []),
     ...topologies.flatMap(asWanted),
@@ -51,14 +51,16 @@ export async function snapshotOf(
   });
 
   access.markBlueprintsUnused();
-  const selected = await select(
-    fleet,
-    { ...narrow(fleet, {}), topologies: fleet.topologies.filter(({ spec }) => !spec.suspend) },
-    access,
-  );
+  const request: ScopeRequest = {
+    purpose: "publish",
+    narrowing: {},
+    invalidClusters: invalidClusters.length,
+    invalidTopologies: topologies.filter(({ resource }) => !resource).length,
+  };
+  const scope = await resolveScope(fleet, request, access);
   const overlaps = overlappingRepositories(fleet.clusters);
   const remoteFor = await access.remotesFor(fleet.clusters);
-  const units = branchesOf(selected.topologies.length > 0 ? fleet.clusters : [], (cluster) => {
+  const branches = branchesOf(scope.topologies.length > 0 ? fleet.clusters : [], (cluster) => {
     const overlap = overlaps.get(cluster);
     if (overlap) throw new Fault([overlap]);
     return remoteFor(cluster);
@@ -67,9 +69,8 @@ export async function snapshotOf(
     kind === "WorkloadClass" || kind === "WorkloadType" ? problems : [],
   );
   return {
-    selected,
-    units,
-    clusters: new Map(fleet.clusters.map((each) => [each.name, each])),
+    scope,
+    branches,
     topologies,
     unreadable,
   };
@@ -97,14 +98,21 @@ function asWanted(known: ApiResource): FleetResource[] {
 }
 
 /** Changes when a cluster's variants may, for a reason that lies with other clusters. */
-export function dependenceOf({ selected }: NamespaceSnapshot, cluster: Cluster): string {
-  return selected
+export function dependenceOf({ scope }: NamespaceSnapshot, cluster: Cluster): string {
+  return scope
     .assignedTo(cluster)
     .map(({ workload, problems }) => {
-      const shares = Array.from(selected.assignments.shares.get(workload)?.values() ?? [], (each) =>
+      const shares = Array.from(scope.assignments.shares.get(workload)?.values() ?? [], (each) =>
         each.get(cluster.name),
       );
       return `${workload.name}${shares}${problems[0]?.message ?? ""}`;
     })
     .join();
+}
+
+/** What people have allowed through the Topologies' annotations. */
+export function approvalsOf({ topologies }: NamespaceSnapshot): Approvals {
+  const annotated = (key: string): string[] =>
+    topologies.flatMap(({ stored }) => stored.metadata.annotations?.[key]?.split(/[\s,]+/) ?? []);
+  return { removals: annotated(APPROVE_REMOVALS), waves: annotated(APPROVE_WAVE) };
 }

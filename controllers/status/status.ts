@@ -30,6 +30,7 @@ export const PROGRESSING: Summary = {
 export function conditionsOf(
   { phase, reason, message }: Summary,
   stored: StoredObject,
+  now: number,
 ): Pick<TopologyStatus, "observedGeneration" | "conditions"> {
   const observedGeneration = stored.metadata.generation ?? 0;
   const old = (stored.status as TopologyStatus | undefined)?.conditions ?? [];
@@ -41,7 +42,7 @@ export function conditionsOf(
       reason,
       message: cut(message),
       observedGeneration,
-      lastTransitionTime: since ?? new Date().toISOString().replace(/\.\d+/, ""),
+      lastTransitionTime: since ?? new Date(now).toISOString().replace(/\.\d+/, ""),
     };
   };
   const abnormal =
@@ -69,7 +70,7 @@ export function topologyStatus(
 
   const variants = report.variants.filter(({ topology }) => topology === owner);
   const names = new Set(variants.map(({ cluster }) => cluster));
-  const findings = snapshot.selected.assignments.findings.filter(
+  const findings = snapshot.scope.findings.filter(
     ({ workload, severity }) => severity === "invalid" && workload.topology.origin === known.resource?.origin,
   );
   // A repository that cannot be read may still hold output to remove.
@@ -109,9 +110,7 @@ export function topologyStatus(
       count: held.removals.length,
       removals: held.removals
         .slice(0, MAX_PROBLEMS)
-        .map(({ proposal: { workload, cluster, removal } }) =>
-          cut(`${workload} on ${cluster}: ${listSome(removal?.objects ?? [])}`),
-        ),
+        .map(({ workload, cluster, objects }) => cut(`${workload} on ${cluster}: ${listSome(objects)}`)),
     },
     waves: waves.slice(0, MAX_WAVES),
   };

@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { withoutUndefined } from "../../engine/authoring/documents.ts";
 import { type Api, ApiError, resourcePath } from "../../engine/kubernetes/api.ts";
 import { canonicalJson, type Fields } from "../../functions/yaml/value.ts";
+import type { Clock } from "../../support/clock.ts";
 import { problemsOf } from "../../support/problem.ts";
 import { API_VERSION } from "../../topology/schema/common.ts";
 import type { ApiCache, ApiResource } from "../api/api-cache.ts";
@@ -12,17 +13,28 @@ import { conditionsOf, type Summary } from "./status.ts";
 
 const CONCURRENCY = 8;
 
+export interface StatusWriterOptions {
+  readonly api: Api;
+  readonly cache: ApiCache;
+  readonly log: Logger;
+  readonly clock: Clock;
+  /** Is asked before each write. */
+  readonly mayWrite: () => boolean;
+}
+
 /** Writes status, finalizers and events, and only where they differ from what the API server has. */
 export class StatusWriter {
   readonly #api: Api;
   readonly #cache: ApiCache;
   readonly #log: Logger;
+  readonly #clock: Clock;
   readonly #mayWrite: () => boolean;
   readonly #limit = pLimit(CONCURRENCY);
   /** What a write returned, until the watch has caught up with the object that it was made on. */
   readonly #written = new WeakMap<StoredObject, StoredObject>();
 
-  constructor(api: Api, cache: ApiCache, log: Logger, mayWrite: () => boolean) {
+  constructor({ api, cache, log, clock, mayWrite }: StatusWriterOptions) {
+    this.#clock = clock;
     this.#api = api;
     this.#cache = cache;
     this.#log = log;
@@ -35,7 +47,7 @@ export class StatusWriter {
     if (!stored) return undefined;
     const { report: _, ...old } = stored.status ?? {};
     const judged = { ...stored, metadata: known.stored.metadata };
-    const status = withoutUndefined({ ...(details ?? old), ...conditionsOf(summary, judged) }) as Fields;
+    const status = withoutUndefined({ ...(details ?? old), ...conditionsOf(summary, judged, this.#clock()) }) as Fields;
     if (canonicalJson(status) === canonicalJson(old)) return undefined;
     const cleared = Object.fromEntries(Object.keys(old).map((key) => [key, null]));
     return this.#patch(
@@ -95,7 +107,7 @@ export class StatusWriter {
     { phase, reason, message }: Summary,
   ): Promise<void> {
     this.#log.info({ namespace, name, reason, message }, "a Topology changed state");
-    const now = new Date().toISOString();
+    const now = new Date(this.#clock()).toISOString();
     const body = {
       metadata: { generateName: `${name.slice(0, 50)}-` },
       involvedObject: { apiVersion: API_VERSION, kind: "Topology", name, namespace, uid },

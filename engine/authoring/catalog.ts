@@ -189,9 +189,9 @@ export function entryOf(item: Item): CatalogEntry {
 /** The inputs, with what `layers` (lowest first) already give them as defaults. */
 export function inputEntries(inputs: Inputs, layers: readonly Pick<LayerSpec, "inputs" | "computed">[]): InputEntry[] {
   return Array.from(inputs.values(), (input): InputEntry => {
-    const { name, claims, immutable, sensitive, optional } = input;
+    const { name, immutable, sensitive, optional } = input;
     const layer = layers.findLast((each) => own(each.inputs, name) !== undefined || own(each.computed, name));
-    const declarations = claims.map(({ declaration }) => declaration);
+    const declarations = input.declarations.map(({ declaration }) => declaration);
     const value = layer ? own(layer.inputs, name) : defaultOf(input);
     const computed = layer ? own(layer.computed, name) : declarations.find((each) => each.computed)?.computed;
     return {

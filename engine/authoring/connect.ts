@@ -1,12 +1,13 @@
 import { runsKubernetes } from "../../functions/margo/device.ts";
 import type { Value } from "../../functions/yaml/value.ts";
 import { fault, type Problem, problem, within } from "../../support/problem.ts";
+import { narrow } from "../../topology/fleet/narrowing.ts";
+import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import type { Agent } from "../../topology/schema/cluster.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { AGENT_KINDS } from "../health/agents.ts";
-import { branchNameOf, declaredRemote, prefixOf } from "../load/branches.ts";
+import { declaredRemote } from "../load/branches.ts";
 import { loadFleet } from "../load/files.ts";
-import { narrow } from "../load/narrowing.ts";
 import { type Sparse, withoutUndefined } from "./documents.ts";
 
 export interface ConnectOptions {

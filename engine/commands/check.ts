@@ -5,10 +5,10 @@ import type { Fleet } from "../../topology/fleet/fleet.ts";
 import { requestsOf } from "../../topology/fleet/layers.ts";
 import { breakages, type Inputs, inputsOf } from "../../topology/inputs/interface.ts";
 import { blueprintFolders, type Locate, loadFleet } from "../load/files.ts";
+import { loadEarlierFleet, withRevision } from "../load/revision.ts";
 import { type FleetOptions, Session } from "../load/session.ts";
 import { abortedReport, EXIT, type Report, ReportBuilder } from "../report/report.ts";
-import { loadEarlierFleet, withRevision } from "./plan.ts";
-import { renderSelected, selectValid } from "./render.ts";
+import { renderScope, resolveToRender } from "./render.ts";
 
 export interface CheckOptions extends FleetOptions {
   /** Also report what would break users of a WorkloadType or blueprint since this git revision. */
@@ -18,7 +18,7 @@ export interface CheckOptions extends FleetOptions {
 /** Renders and validates, and writes nothing. */
 export function check(options: CheckOptions): Promise<Report> {
   return Session.report("check", options, async (session) => {
-    const checkFleet = async (): Promise<Report> => renderSelected("check", await selectValid(session), options);
+    const checkFleet = async (): Promise<Report> => renderScope("check", await resolveToRender(session), options);
     const { against } = options;
     if (against === undefined) return checkFleet();
 

@@ -15,11 +15,10 @@ import { namesOf } from "../../topology/stamping/assign.ts";
 import type { CompiledWorkload } from "../../topology/stamping/compiled-workload.ts";
 import { stamp, type Variant } from "../../topology/stamping/stamp.ts";
 import type { FieldChange } from "../../topology/survey/proposal.ts";
-import { narrow } from "../load/narrowing.ts";
-import { requireValid, Session, select } from "../load/session.ts";
+import { Session } from "../load/session.ts";
 import { explainField, type FieldExplanation, type Stage } from "./explain-field.ts";
 import { readHandEdits } from "./hand-edits.ts";
-import type { RepositoryOptions } from "./publish.ts";
+import type { RepositoryOptions } from "./repositories.ts";
 
 export interface ExplainOptions extends Omit<RepositoryOptions, "cluster"> {
   readonly cluster: string;
@@ -75,13 +74,12 @@ export function explain(options: ExplainOptions): Promise<Explanation> {
   const narrowed = { ...options, cluster: [options.cluster] };
   return Session.run(narrowed, async (session) => {
     const fleet = session.load();
-    const selected = await select(fleet, narrow(fleet, narrowed), session.sources());
-    requireValid(selected);
+    const scope = await session.resolve(fleet, "render");
     const cluster = fleet.clusters.find(({ name }) => name === options.cluster) as Cluster;
     const { editsOf, warnings } = await readHandEdits(session, cluster, options);
     const workloads: WorkloadExplanation[] = [];
-    for (const workload of selected.topologies.flatMap(workloadsOf).filter(({ name }) => selected.hasWorkload(name))) {
-      const assigned = selected.assignedTo(cluster).find(({ workload: { spec } }) => spec === workload.spec);
+    for (const workload of scope.topologies.flatMap(workloadsOf).filter(({ name }) => scope.hasWorkload(name))) {
+      const assigned = scope.assignedTo(cluster).find(({ workload: { spec } }) => spec === workload.spec);
       const { compiled, problems = [] } = assigned ?? {};
       const { variant, ...explained } = compiled
         ? await explainVariant(compiled, cluster, fleet, options)
@@ -98,7 +96,7 @@ export function explain(options: ExplainOptions): Promise<Explanation> {
     }
     const isSound = workloads.every(({ problems }) => problems.length === 0);
     if (options.input && isSound && workloads.every(({ inputs }) => inputs.length === 0)) {
-      const known = selected.assignedTo(cluster).flatMap(({ compiled }) => [...(compiled?.chains.keys() ?? [])]);
+      const known = scope.assignedTo(cluster).flatMap(({ compiled }) => [...(compiled?.chains.keys() ?? [])]);
       throw fault(
         `no workload on ${cluster.name} has an input "${options.input}"; ${suggest(options.input, new Set(known))}`,
       );

@@ -1,20 +1,16 @@
 import { existsSync } from "node:fs";
-import { Snapshot } from "../../repositories/git/snapshot.ts";
+import { GitDestination } from "../../repositories/destinations/git.ts";
 import { describeProblem, type Problem, problemsOf } from "../../support/problem.ts";
+import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import { differences } from "../../topology/merge/differences.ts";
 import { documentsOf } from "../../topology/merge/documents.ts";
-import {
-  editedPaths,
-  type Published,
-  readBases,
-  readManifests,
-  readPublished,
-} from "../../topology/records/published.ts";
+import { publishedAt } from "../../topology/records/history.ts";
+import { editedPaths, type Published, readBases, readManifests } from "../../topology/records/published.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Variant } from "../../topology/stamping/stamp.ts";
-import { Masking, sensitiveFieldsOf } from "../../topology/survey/masking.ts";
+import { maskingFor } from "../../topology/survey/masking.ts";
 import type { FieldChange } from "../../topology/survey/proposal.ts";
-import { branchNameOf, declaredRemote, localRemote, prefixOf } from "../load/branches.ts";
+import { declaredRemote, localRemote } from "../load/branches.ts";
 import type { Session } from "../load/session.ts";
 
 export interface HandEdits {
@@ -39,11 +35,8 @@ export async function readHandEdits(
   const read = async (): Promise<Published | undefined> => {
     const remote = local === undefined ? declaredRemote(cluster) : localRemote(local)(cluster);
     if (local !== undefined && !existsSync(remote.url)) return undefined;
-    const { git } = session;
-    return git.repairing(async () => {
-      const tip = await git.fetch(remote, `refs/heads/${branchNameOf(cluster)}`);
-      return readPublished(await new Snapshot(git.objects, tip).tree(prefixOf(cluster)));
-    });
+    const address = { key: remote.url, remote, branch: branchNameOf(cluster) };
+    return new GitDestination(session.git).read(address, ({ tip }) => publishedAt(tip, prefixOf(cluster)));
   };
   const published = offline || (local === undefined && !cluster.spec.repository) ? undefined : await read().catch(warn);
 
@@ -52,8 +45,7 @@ export async function readHandEdits(
     if (!published || !present?.record || editedPaths(present).length === 0) return [];
     const base = documentsOf(await readBases(published.tree, workload, present.record.files));
     const edited = documentsOf(await readManifests(published.tree, present));
-    const sensitive = [...(present.record.sensitiveFields ?? []), ...(variant ? sensitiveFieldsOf(variant) : [])];
-    const masking = new Masking(sensitive, variant?.secrets);
+    const masking = maskingFor(present.record, variant);
     return differences(base, edited).map((each) => masking.change(each));
   };
   return { editsOf: async (workload, variant) => (await editsOf(workload, variant).catch(warn)) ?? [], warnings };

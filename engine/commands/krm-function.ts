@@ -24,7 +24,7 @@ import { FleetBuilder } from "../../topology/fleet/fleet.ts";
 import { assignmentOf } from "../../topology/stamping/assign.ts";
 import { resourcesOf } from "../../topology/stamping/output.ts";
 import { Session } from "../load/session.ts";
-import { renderSelected, selectValid } from "./render.ts";
+import { renderScope, resolveToRender } from "./render.ts";
 
 const INPUT = "the ResourceList";
 
@@ -103,9 +103,9 @@ function topology(config: Config): Step {
         const origin = originOf(join(root, path || "fleet.yaml"), undefined);
         for (const [document, at] of FleetBuilder.expand(toValue(node), origin)) builder.add(document, at);
       }
-      const selected = await selectValid(session, builder.build());
+      const scope = await resolveToRender(session, builder.build());
       const variants: Resource[] = [];
-      const report = await renderSelected("render", selected, {}, ({ cluster }, variant, borrowed) => {
+      const report = await renderScope("render", scope, {}, ({ cluster }, variant, borrowed) => {
         for (const each of resourcesOf(variant, borrowed))
           variants.push({ ...each, path: `${cluster}/${each.path}`, index: AT_END });
       });
@@ -116,14 +116,14 @@ function topology(config: Config): Step {
       }));
       const errors = problems.filter(({ severity }) => severity === "error");
       if (errors.length > 0) throw new Fault(errors);
-      const covered = new Set(selected.clusters.map(({ name }) => name));
+      const covered = new Set(scope.clusters.map(({ name }) => name));
       const isEarlierOutput = ({ path }: Resource): boolean => {
         const [, cluster = "", workload = ""] = /^([^/]+)\/(?:kubernetes|margo)\/([^/.]+)/.exec(path) ?? [];
-        const wanted = assignmentOf(selected.assignments, cluster, workload);
+        const wanted = assignmentOf(scope.assignments, cluster, workload);
         return (
           covered.has(cluster) &&
-          selected.hasWorkload(workload) &&
-          (wanted ? selected.topologies.includes(wanted.workload.topology) : !narrowing.topology)
+          scope.hasWorkload(workload) &&
+          (wanted ? scope.topologies.includes(wanted.workload.topology) : !narrowing.topology)
         );
       };
       const kept = fate === "keep" ? given.filter((each) => !isEarlierOutput(each)) : [];

@@ -1,16 +1,17 @@
 import { availableParallelism } from "node:os";
 import type { Files } from "../../functions/krm/files.ts";
-import { Fault, problem } from "../../support/problem.ts";
+import { problem } from "../../support/problem.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { isSameOwner, ownerOf } from "../../topology/schema/resources.ts";
 import { assignmentOf } from "../../topology/stamping/assign.ts";
 import { stampAll, standalone } from "../../topology/stamping/cluster.ts";
 import { filesOf } from "../../topology/stamping/output.ts";
 import type { Variant } from "../../topology/stamping/stamp.ts";
-import { overlappingRepositories } from "../load/branches.ts";
-import { narrow } from "../load/narrowing.ts";
-import { type FleetOptions, requireValid, type Selected, Session, select, startReport } from "../load/session.ts";
+import type { Scope } from "../../topology/survey/scope.ts";
+import { requireSeparateFolders } from "../load/branches.ts";
+import { type FleetOptions, Session } from "../load/session.ts";
 import type { Report, VariantReport } from "../report/report.ts";
+import { ReportBuilder } from "../report/report.ts";
 import { OutDir, type Written } from "./out-dir.ts";
 
 /** Below this, starting a thread to write the files costs more than it saves. */
@@ -31,16 +32,16 @@ export interface RenderOptions extends FleetOptions {
 /** Stamps every variant. It needs no repository. */
 export function render(options: RenderOptions): Promise<Report> {
   return Session.report("render", options, async (session) => {
-    const selected = await selectValid(session);
+    const scope = await resolveToRender(session);
     const { outDir, onVariant } = options;
-    const out = outDir === undefined ? undefined : new OutDir(outDir, selected.clusters.length > CLUSTERS_FOR_A_THREAD);
+    const out = outDir === undefined ? undefined : new OutDir(outDir, scope.clusters.length > CLUSTERS_FOR_A_THREAD);
     try {
-      const report = await renderSelected("render", selected, options, (subject, variant, borrowed) => {
+      const report = await renderScope("render", scope, options, (subject, variant, borrowed) => {
         const files = filesOf(variant, borrowed);
         onVariant?.({ ...subject, files });
         return out?.write(subject, files);
       });
-      await out?.finish(staleIn(selected, options));
+      await out?.finish(staleIn(scope, options));
       return report;
     } finally {
       await out?.close();
@@ -48,18 +49,15 @@ export function render(options: RenderOptions): Promise<Report> {
   });
 }
 
-export async function selectValid(session: Session, fleet = session.load()): Promise<Selected> {
-  const overlaps = [...overlappingRepositories(fleet.clusters).values()];
-  if (overlaps.length > 0) throw new Fault(overlaps);
-  const selected = await select(fleet, narrow(fleet, session.options), session.sources());
-  requireValid(selected);
-  return selected;
+export function resolveToRender(session: Session, fleet = session.load()): Promise<Scope> {
+  requireSeparateFolders(fleet.clusters);
+  return session.resolve(fleet, "render");
 }
 
 /** Without `take`, variants are stamped and checked but never printed. */
-export async function renderSelected(
+export async function renderScope(
   command: "render" | "check",
-  selected: Selected,
+  scope: Scope,
   { onProgress }: Pick<FleetOptions, "onProgress">,
   take?: (
     subject: Omit<RenderedVariant, "files">,
@@ -67,10 +65,10 @@ export async function renderSelected(
     borrowed: readonly string[] | undefined,
   ) => unknown,
 ): Promise<Report> {
-  const builder = startReport(selected);
+  const builder = new ReportBuilder(scope.findings);
   let [done, badInputs] = [0, 0];
   const renderCluster = async (cluster: Cluster): Promise<void> => {
-    const stamped = await stampAll(cluster, selected.assignedTo(cluster), selected.fleet.findObject);
+    const stamped = await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject);
     for (const { workload, variant, problems, isBadInput, borrowed } of standalone(stamped)) {
       const subject = { cluster: cluster.name, workload: workload.name, topology: ownerOf(workload.topology) };
       builder.variants.push({ ...subject, state: variant ? "rendered" : "failed" });
@@ -82,10 +80,10 @@ export async function renderSelected(
       if (isBadInput) badInputs++;
       if (variant) await take?.(subject, variant, borrowed);
     }
-    onProgress?.({ step: "render", done: ++done, total: selected.clusters.length });
+    onProgress?.({ step: "render", done: ++done, total: scope.clusters.length });
   };
   // Several at once, for functions that run outside the process.
-  const queue = selected.clusters.values();
+  const queue = scope.clusters.values();
   const work = async (): Promise<void> => {
     for (const cluster of queue) await renderCluster(cluster);
   };
@@ -94,10 +92,7 @@ export async function renderSelected(
 }
 
 /** Earlier output is stale if the run would have covered it, and nothing wants it any more. */
-function staleIn(
-  { assignments, clusters, hasWorkload }: Selected,
-  options: FleetOptions,
-): (written: Written) => boolean {
+function staleIn({ assignments, clusters, hasWorkload }: Scope, options: FleetOptions): (written: Written) => boolean {
   const covered = new Set(clusters.map(({ name }) => name));
   const coversAll = !options.cluster && options.selector === undefined && options.shard === undefined;
   return ({ cluster, workload, topology }) =>

@@ -1,8 +1,10 @@
 import { dirname, resolve } from "node:path";
+import type { Address } from "../../repositories/destinations/destination.ts";
 import { type Remote, remoteOf, repositoryKey } from "../../repositories/git/remote.ts";
 import { ensure } from "../../support/collections.ts";
 import {
   describeLocation,
+  Fault,
   fault,
   locate,
   type Problem,
@@ -11,6 +13,7 @@ import {
   problemsOf,
   within,
 } from "../../support/problem.ts";
+import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import { FOLDERS } from "../../topology/records/published.ts";
 import { directoryPrefix } from "../../topology/schema/common.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
@@ -19,9 +22,8 @@ import type { Cluster } from "../../topology/schema/resources.ts";
 export interface Branch {
   readonly key: string;
   /** Undefined where the cluster cannot be published, for the reasons in `problems`. */
-  readonly remote: Remote | undefined;
+  readonly address: Address | undefined;
   readonly problems: readonly Problem[];
-  readonly branch: string;
   readonly clusters: readonly Cluster[];
 }
 
@@ -38,34 +40,26 @@ export function localRemote(directory: string): RemoteFor {
   return ({ name }) => ({ url: resolve(directory, `${name}.git`), host: "", credentials: {} });
 }
 
-export function branchNameOf({ spec }: Cluster): string {
-  return spec.repository?.branch ?? "main";
-}
-
-export function prefixOf({ spec }: Cluster): string {
-  return directoryPrefix(spec.repository?.directory);
-}
-
 export function branchesOf(clusters: readonly Cluster[], remoteFor: RemoteFor): Branch[] {
-  const units = new Map<string, Branch & { clusters: Cluster[] }>();
+  const branches = new Map<string, Branch & { clusters: Cluster[] }>();
   for (const cluster of clusters) {
-    const branch = branchNameOf(cluster);
     try {
-      const remote = remoteFor(cluster);
+      const [remote, branch] = [remoteFor(cluster), branchNameOf(cluster)];
       // Clusters with different credentials must not act with each other's.
       const key = `${repositoryKey(remote)} ${branch} ${remote.credentialsName ?? ""}`;
-      ensure(units, key, () => ({ key, remote, problems: [], branch, clusters: [] })).clusters.push(cluster);
+      const address = { key, remote, branch };
+      ensure(branches, key, () => ({ key, address, problems: [], clusters: [] })).clusters.push(cluster);
     } catch (error) {
-      units.set(cluster.name, {
-        key: cluster.name,
-        remote: undefined,
-        problems: problemsOf(error),
-        branch,
-        clusters: [cluster],
-      });
+      const key = cluster.name;
+      branches.set(key, { key, address: undefined, problems: problemsOf(error), clusters: [cluster] });
     }
   }
-  return [...units.values()];
+  return [...branches.values()];
+}
+
+export function requireSeparateFolders(clusters: readonly Cluster[]): void {
+  const overlaps = [...overlappingRepositories(clusters).values()];
+  if (overlaps.length > 0) throw new Fault(overlaps);
 }
 
 /** For each cluster that would write where an earlier one does, what is wrong. */

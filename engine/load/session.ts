@@ -5,15 +5,13 @@ import { GitRunner } from "../../repositories/git/git.ts";
 import { remoteOf } from "../../repositories/git/remote.ts";
 import { Fault, fault, placed, within } from "../../support/problem.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
-import type { Workload } from "../../topology/fleet/layers.ts";
-import type { Cluster } from "../../topology/schema/resources.ts";
-import { ownerOf } from "../../topology/schema/resources.ts";
-import { type Assignment, type Assignments, assign } from "../../topology/stamping/assign.ts";
+import type { NarrowingOptions } from "../../topology/fleet/narrowing.ts";
 import type { Sources } from "../../topology/stamping/compiled-workload.ts";
-import { abortedReport, type Command, type Report, ReportBuilder } from "../report/report.ts";
+import type { Purpose, Scope } from "../../topology/survey/scope.ts";
+import { resolveScope } from "../../topology/survey/scope.ts";
+import { abortedReport, type Command, type Report } from "../report/report.ts";
 import { Blueprints, located } from "./blueprints.ts";
 import { type Locate, loadFleet } from "./files.ts";
-import type { Narrowing, NarrowingOptions } from "./narrowing.ts";
 
 export interface Progress {
   readonly step: "render" | "survey" | "push" | "wait";
@@ -26,14 +24,6 @@ export interface FleetOptions extends NarrowingOptions, FunctionOptions, GitOpti
   /** Files and folders that hold the fleet. */
   readonly fleet: readonly string[];
   readonly onProgress?: ((progress: Progress) => void) | undefined;
-}
-
-/** The part of a fleet that a run is about, with its workloads assigned. */
-export interface Selected extends Narrowing {
-  readonly fleet: Fleet;
-  readonly assignments: Assignments;
-  /** The cluster's assignments that are in the run. */
-  readonly assignedTo: (cluster: Cluster) => readonly Assignment[];
 }
 
 /** What one command on files at hand needs. Git is started only if something asks for it. */
@@ -60,6 +50,18 @@ export class Session {
   /** Bad input gives a report like any other, with nothing done. */
   static report(command: Command, options: FleetOptions, work: (session: Session) => Promise<Report>): Promise<Report> {
     return Session.run(options, work).catch((error) => abortedReport(command, error));
+  }
+
+  /** Resolves the fleet for this command. Throws if it has a mistake, so that nothing is written. */
+  async resolve(fleet: Fleet, purpose: Purpose, narrowing: NarrowingOptions = this.options): Promise<Scope> {
+    const scope = await resolveScope(
+      fleet,
+      { purpose, narrowing, invalidClusters: 0, invalidTopologies: 0 },
+      this.sources(),
+    );
+    const mistakes = scope.findings.filter(({ severity }) => severity === "invalid");
+    if (mistakes.length > 0) throw new Fault(mistakes);
+    return scope;
   }
 
   get git(): GitClient {
@@ -91,33 +93,4 @@ export class Session {
       },
     };
   }
-}
-
-export async function select(fleet: Fleet, narrowing: Narrowing, sources: Sources): Promise<Selected> {
-  const topologies = new Set(narrowing.topologies);
-  const isInRun = ({ topology, name }: Workload): boolean => topologies.has(topology) && narrowing.hasWorkload(name);
-  const all = await assign(fleet, sources, isInRun);
-  return {
-    ...narrowing,
-    fleet,
-    assignments: { ...all, findings: all.findings.filter(({ workload }) => isInRun(workload)) },
-    assignedTo: ({ name }) => all.byCluster.get(name)?.filter(({ workload }) => isInRun(workload)) ?? [],
-  };
-}
-
-/** Throws if the Topologies have a mistake, so that nothing is written. */
-export function requireValid({ assignments }: Selected): void {
-  const invalid = assignments.findings.filter(({ severity }) => severity === "invalid");
-  if (invalid.length > 0) throw new Fault(invalid);
-}
-
-export function startReport({ assignments }: Selected): ReportBuilder {
-  const builder = new ReportBuilder();
-  for (const { workload, severity, ...problem } of assignments.findings) {
-    builder.note(severity === "invalid" ? "error" : "warning", [problem], {
-      workload: workload.name,
-      topology: ownerOf(workload.topology),
-    });
-  }
-  return builder;
 }

@@ -1,7 +1,7 @@
 import { compareText, groupBy } from "../../support/collections.ts";
 import { lazyLibrary } from "../../support/lazy.ts";
 import { escapeRegex } from "../../support/regex.ts";
-import type { FieldChange, Proposal } from "../../topology/survey/proposal.ts";
+import type { Action, FieldChange, Subject } from "../../topology/survey/proposal.ts";
 import type { ChangeGroup } from "./report.ts";
 
 const diff = lazyLibrary<typeof import("diff")>("diff");
@@ -9,14 +9,14 @@ const CLUSTER = "<cluster>";
 const MAX_EDITS = 1000;
 
 export interface Planned {
-  readonly proposal: Proposal;
+  readonly proposal: Subject & { readonly action: Action; readonly changes: readonly FieldChange[] };
   readonly wave: string | undefined;
 }
 
 /** Groups variants whose changes are the same, whatever the cluster's name and the text around each change. */
 export function groupChanges(planned: readonly Planned[]): ChangeGroup[] {
   const described = planned.map((each) => {
-    const exact = (each.proposal.changes ?? []).map(changedLines);
+    const exact = each.proposal.changes.map(changedLines);
     const name = new RegExp(`(?<![a-z0-9])${escapeRegex(each.proposal.cluster)}(?![a-z0-9])`, "g");
     const anonymous = exact.map((change) => mapTexts(change, (text) => text.replace(name, CLUSTER)));
     return { ...each, versions: [exact, anonymous, anonymous.map(essence)] };

@@ -1,7 +1,10 @@
 import { compareText, ensure } from "../../support/collections.ts";
 import { describeProblem, Fault, type Problem, problemsOf } from "../../support/problem.ts";
+import type { HeldRemoval } from "../../topology/decide/guard.ts";
 import type { RolloutReport } from "../../topology/decide/waves.ts";
-import type { Action, FieldChange } from "../../topology/survey/proposal.ts";
+import { ownerOf } from "../../topology/schema/resources.ts";
+import type { Finding } from "../../topology/stamping/assign.ts";
+import type { Action, FieldChange, Subject } from "../../topology/survey/proposal.ts";
 
 export const EXIT = { done: 0, failed: 1, invalid: 2, held: 3, waiting: 4, changed: 5 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -60,13 +63,7 @@ export interface ChangeGroup {
 export interface HeldRemovals {
   /** What `--approve-removals` takes to let exactly these go. */
   readonly digest: string | undefined;
-  readonly removals: readonly {
-    readonly cluster: string;
-    readonly workload: string;
-    readonly topology: string;
-    readonly reason: string;
-    readonly objects: readonly string[];
-  }[];
+  readonly removals: readonly HeldRemoval[];
 }
 
 /** What a run did or would do. Text, JSON, HTML, status and the exit code all come from it. */
@@ -85,17 +82,23 @@ export interface Report {
   readonly labels?: Readonly<Record<string, Readonly<Record<string, string>>>> | undefined;
 }
 
-type Subject = Partial<Pick<VariantReport, "cluster" | "workload" | "topology">>;
-
 /** Collects a run's results. The same problem on many clusters becomes one. */
 export class ReportBuilder {
   readonly variants: VariantReport[] = [];
   readonly #problems = new Map<string, ReportedProblem & { clusters: string[] }>();
 
+  /** It starts with what resolving the fleet has found. */
+  constructor(findings: readonly Finding[] = []) {
+    for (const { workload, severity, ...problem } of findings) {
+      const subject = { workload: workload.name, topology: ownerOf(workload.topology) };
+      this.note(severity === "invalid" ? "error" : "warning", [problem], subject);
+    }
+  }
+
   note(
     severity: ReportedProblem["severity"],
     problems: readonly Problem[],
-    { cluster, workload, topology }: Subject = {},
+    { cluster, workload, topology }: Partial<Subject> = {},
   ): void {
     for (const { message, at, isTransient } of problems) {
       const key = `${severity} ${topology} ${workload} ${describeProblem({ message, at })}`;
@@ -118,21 +121,18 @@ export class ReportBuilder {
     const ranks = ["error", "held", "waiting", "warning"];
     const problems = [...this.#problems.values()].sort((a, b) => ranks.indexOf(a.severity) - ranks.indexOf(b.severity));
     for (const { clusters } of problems) clusters.sort(compareText);
-    const variants = this.variants.sort(
-      (a, b) => compareText(a.cluster, b.cluster) || compareText(a.workload, b.workload),
-    );
-    const exitCode =
-      badInputs > 0 && badInputs === variants.length
-        ? EXIT.invalid
-        : problems[0]?.severity === "error"
-          ? EXIT.failed
-          : counts.held > 0 && command !== "status"
-            ? EXIT.held
-            : counts.waiting > 0 && (command === "publish" || command === "retire")
-              ? EXIT.waiting
-              : EXIT.done;
+    const variants = this.variants.sort(byClusterAndWorkload);
+    const isAllBadInput = badInputs > 0 && badInputs === variants.length;
+    const exitCode = isAllBadInput ? EXIT.invalid : exitCodeOf(command, problems, counts);
     return { command, exitCode, counts, commits: 0, problems, changes: [], rollouts: [], variants, ...rest };
   }
+}
+
+function exitCodeOf(command: Command, problems: readonly ReportedProblem[], counts: Report["counts"]): ExitCode {
+  const has = (severity: ReportedProblem["severity"]): boolean => problems.some((each) => each.severity === severity);
+  if (has("error")) return EXIT.failed;
+  if (has("held") && command !== "status") return EXIT.held;
+  return counts.waiting > 0 && (command === "publish" || command === "retire") ? EXIT.waiting : EXIT.done;
 }
 
 /** The report of a run that bad input, or the machine, has stopped. */
@@ -140,6 +140,10 @@ export function abortedReport(command: Command, error: unknown): Report {
   const builder = new ReportBuilder();
   builder.note("error", problemsOf(error));
   return builder.build(command, { exitCode: error instanceof Fault ? EXIT.invalid : EXIT.failed });
+}
+
+export function byClusterAndWorkload(a: VariantReport, b: VariantReport): number {
+  return compareText(a.cluster, b.cluster) || compareText(a.workload, b.workload);
 }
 
 export function countStates(variants: Iterable<VariantReport>): Record<State, number> {

@@ -1,84 +1,88 @@
-import { type Problem, problem, problemsOf, within } from "../../support/problem.ts";
-import { type Health, holdsChange } from "../../topology/decide/health.ts";
-import { readPublished } from "../../topology/records/published.ts";
+import { partition } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
+import { fault, problemsOf, within } from "../../support/problem.ts";
+import type { Health, Observation } from "../../topology/decide/health.ts";
+import { holdsChange } from "../../topology/decide/health.ts";
+import { prefixOf } from "../../topology/fleet/repository.ts";
+import type { History } from "../../topology/records/history.ts";
+import { publishedAt } from "../../topology/records/history.ts";
+import type { Publication } from "../../topology/records/record.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";
-import type { HealthSource } from "../health/sources.ts";
-import type { BranchSurvey, Run } from "./run.ts";
+import type { Run } from "./run.ts";
+import type { BranchSurvey } from "./survey.ts";
 
 export interface Observed {
-  readonly health: Map<Proposal, Health>;
+  /** Each cluster's health on what is published, by the id of the proposal. */
+  readonly health: Map<string, Health>;
   /** Why a cluster's health is unknown, by its name. */
   readonly problems: Map<string, readonly Problem[]>;
 }
 
-/** Whether a reported commit holds a proposal's published change. That can never change, so it is asked once. */
-const checked = new WeakMap<Proposal, { commit: string; holds: boolean }>();
-
 /** Finds each cluster's health on what is published for the proposals that `isNeeded` picks. */
 export async function observe(
-  summaries: readonly BranchSurvey[],
   run: Run,
-  source: HealthSource,
+  surveys: readonly BranchSurvey[],
   isNeeded: (proposal: Proposal) => boolean,
 ): Promise<Observed> {
   const observed: Observed = { health: new Map(), problems: new Map() };
   const observeCluster = async (
-    { unit, tip }: BranchSurvey,
+    survey: BranchSurvey,
     cluster: Cluster,
     proposals: readonly Proposal[],
   ): Promise<void> => {
-    const observation = await source(cluster);
-    if (!observation) return;
-    const reported = observation.commit.toLowerCase().replace(/^.*:/, "");
-    const commit = reported.length >= 7 && tip?.startsWith(reported) ? tip : reported;
-    if (!/^[0-9a-f]{40}$/.test(commit)) {
-      observed.problems.set(cluster.name, [
-        problem(
-          "the reported commit is not a whole commit id, so it counts for nothing",
-          within(cluster.origin, "status"),
-        ),
-      ]);
-      return;
+    try {
+      const observation = await run.healthSource(cluster);
+      if (!observation) return;
+      const commit = wholeCommitId(observation, survey.tips.branch, cluster);
+      // The usual case needs no reading: the cluster runs the tip, and nobody has edited the workload there.
+      const [plain, others] = partition(
+        proposals,
+        (each) => commit === survey.tips.branch && each.handEdits.length === 0,
+      );
+      for (const { id } of plain) observed.health.set(id, observation);
+      for (const { id } of await heldBy(run, survey, { cluster, commit }, others)) observed.health.set(id, observation);
+    } catch (error) {
+      observed.problems.set(cluster.name, problemsOf(error));
     }
-    const isPlain = (each: Proposal): boolean => commit === tip && each.handEdits.length === 0;
-    const unknown = proposals.filter((each) => !isPlain(each) && checked.get(each)?.commit !== commit);
-    const tree = unknown.length > 0 ? await run.treeAt(unit, cluster, commit) : undefined;
-    const published = tree && (await readPublished(tree));
-    for (const each of unknown)
-      checked.set(each, {
-        commit,
-        holds: !!published && !!each.published && (await holdsChange(published, each.published)),
-      });
-    if (unknown.length > 0 && !tree)
-      observed.problems.set(cluster.name, [problem(`the repository does not have the reported commit ${commit}`)]);
-    for (const each of proposals) if (isPlain(each) || checked.get(each)?.holds) observed.health.set(each, observation);
   };
   await Promise.all(
-    summaries.flatMap((summary) =>
-      summary.clusters.flatMap(({ proposals: all }, index) => {
-        const cluster = summary.unit.clusters[index] as Cluster;
-        const proposals = all.filter((each) => each.published && isNeeded(each));
-        if (proposals.length === 0) return [];
-        return observeCluster(summary, cluster, proposals).catch((error) =>
-          observed.problems.set(cluster.name, problemsOf(error)),
-        );
+    surveys.flatMap((survey) =>
+      survey.branch.clusters.flatMap((cluster, index) => {
+        const proposals = survey.clusters[index]?.proposals.filter((each) => each.published && isNeeded(each)) ?? [];
+        return proposals.length > 0 ? observeCluster(survey, cluster, proposals) : [];
       }),
     ),
   );
   return observed;
 }
 
-/** Health matters only to a workload that has waves and a change to roll out. */
-export function inRollout(
-  summaries: readonly BranchSurvey[],
-  staged: ReadonlySet<string>,
-): (proposal: Proposal) => boolean {
-  const keyOf = ({ topology, workload }: Proposal): string => `${topology} ${workload}`;
-  const moving = new Set<string>();
-  for (const { clusters } of summaries) {
-    for (const { proposals } of clusters)
-      for (const each of proposals) if (each.action !== "none" && staged.has(each.topology)) moving.add(keyOf(each));
-  }
-  return (proposal) => moving.size > 0 && moving.has(keyOf(proposal));
+/** A site may report `main@sha1:…`, or the start of the tip's id. */
+function wholeCommitId({ commit }: Observation, tip: string | undefined, cluster: Cluster): string {
+  const reported = commit.toLowerCase().replace(/^.*:/, "");
+  if (reported.length >= 7 && tip?.startsWith(reported)) return tip;
+  if (/^[0-9a-f]{40}$/.test(reported)) return reported;
+  throw fault(
+    "the reported commit is not a whole commit id, so it counts for nothing",
+    within(cluster.origin, "status"),
+  );
+}
+
+/** The proposals whose published change is in the commit that the cluster runs. */
+async function heldBy(
+  { destination, checkedReports }: Run,
+  { branch: { address }, tips }: BranchSurvey,
+  { cluster, commit }: { readonly cluster: Cluster; readonly commit: string },
+  proposals: readonly Proposal[],
+): Promise<Proposal[]> {
+  const unchecked = proposals.filter((each) => checkedReports.get(each)?.commit !== commit);
+  const check = async (history: History): Promise<void> => {
+    const found = await history.find(commit);
+    if (!found) throw fault(`the repository does not have the reported commit ${commit}`);
+    const reported = await publishedAt(found, prefixOf(cluster));
+    for (const each of unchecked)
+      checkedReports.set(each, { commit, holds: await holdsChange(reported, each.published as Publication) });
+  };
+  if (address && unchecked.length > 0) await destination.read(address, check, tips);
+  return proposals.filter((each) => checkedReports.get(each)?.holds);
 }

@@ -53,12 +53,12 @@ export const parametersSchema = z.object({
   ),
 });
 
-export type Target = z.infer<typeof targetSchema>;
+export type ParameterTarget = z.infer<typeof targetSchema>;
 
 export interface Parameter {
   readonly name: string;
   readonly default: Value | undefined;
-  readonly targets: readonly Target[];
+  readonly targets: readonly ParameterTarget[];
   readonly rules: Rules;
   /** It may be left unset, or blank. */
   readonly optional: boolean;

@@ -38,7 +38,7 @@ export interface Rules {
 }
 
 /** What is being checked. A sensitive value is never quoted in a message. */
-export interface Subject {
+export interface CheckedInput {
   readonly name: string;
   readonly sensitive?: boolean | undefined;
 }
@@ -49,7 +49,7 @@ const OCTAL = /^[-+]?0\d+$/;
 const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
 
 /** The value as the type that the rules ask for. Throws if it breaks one of them. */
-export function conform(given: Value, rules: Rules, subject: Subject, path: Path = []): Value {
+export function conform(given: Value, rules: Rules, subject: CheckedInput, path: Path = []): Value {
   const refuse = (reason: string): never => {
     const shown = subject.sensitive ? MASK : show(given);
     throw fault(`input "${fieldName([subject.name, ...path])}" is ${shown}, but ${reason}`);

@@ -9,7 +9,8 @@ import type { GitRunner } from "./git.ts";
 import { causeOf, type Environment, type GitResult, userEnvironment, withSettings } from "./git.ts";
 import { Hosts } from "./hosts.ts";
 import { ObjectReader } from "./object-reader.ts";
-import { type NewCommit, ObjectWriter } from "./object-writer.ts";
+import type { CommitObject } from "./object-writer.ts";
+import { ObjectWriter } from "./object-writer.ts";
 import { type Remote, withCredentials } from "./remote.ts";
 
 export interface GitOptions {
@@ -105,15 +106,15 @@ export class GitClient {
       .find((id) => id.startsWith(commit));
   }
 
-  async commit(make: () => Omit<NewCommit, "author" | "committer">): Promise<string> {
+  async commit(time: number, make: () => Omit<CommitObject, "author" | "committer">): Promise<string> {
     this.#author ??= configuredAuthor(this.runner, this.#env);
     const author = await this.#author;
-    let made: Pick<NewCommit, "parent" | "message">;
+    let made: Pick<CommitObject, "parent" | "message">;
     const unsigned = await this.writer.commit(() => {
       const commit = make();
-      const time = `${Math.floor(Date.now() / 1000)} +0000`;
+      const date = `${Math.floor(time / 1000)} +0000`;
       made = { parent: commit.parent, message: commit.message };
-      return { ...commit, author: `${author.author} ${time}`, committer: `${author.committer} ${time}` };
+      return { ...commit, author: `${author.author} ${date}`, committer: `${author.committer} ${date}` };
     });
     const { signing } = author;
     if (!signing) return unsigned;

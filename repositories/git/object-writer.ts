@@ -2,13 +2,13 @@ import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Content } from "../../topology/decide/commit.ts";
+import type { Content } from "../../topology/records/history.ts";
 import { type Cache, Damaged } from "./cache.ts";
 import { causeOf } from "./git.ts";
 
 const MAX_BUFFERED = 4 << 20;
 
-export interface NewCommit {
+export interface CommitObject {
   readonly parent: string | undefined;
   /** As git writes them: a name, an address, a time and a zone. */
   readonly author: string;
@@ -26,7 +26,7 @@ interface Import {
 
 interface Queued {
   /** Made when it is its turn, so that thousands are never text at once. */
-  readonly make: () => NewCommit;
+  readonly make: () => CommitObject;
   readonly resolve: (id: string) => void;
   readonly reject: (error: unknown) => void;
 }
@@ -56,7 +56,7 @@ export class ObjectWriter {
     await Promise.race([current.finished, new Promise((resolve) => current.input.write("", resolve))]);
   }
 
-  commit(make: () => NewCommit): Promise<string> {
+  commit(make: () => CommitObject): Promise<string> {
     if (this.#queue.length === 0) this.#flushed = this.#flushed.then(() => nextTurn()).then(() => this.#flush());
     return new Promise((resolve, reject) => this.#queue.push({ make, resolve, reject }));
   }
@@ -110,7 +110,7 @@ export class ObjectWriter {
 }
 
 /** The branch is reset afterwards, so the next commit starts afresh and no ref is ever written. */
-function commands({ parent, author, committer, message, contents }: NewCommit): string {
+function commands({ parent, author, committer, message, contents }: CommitObject): string {
   let [deletions, writes] = ["", ""];
   for (const [path, content] of contents) {
     const name = `"${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;

@@ -8,7 +8,7 @@ const LAYERS = {
   support: [],
   functions: ["yaml", "validation", "krm", "margo", "builtin", "pipeline"],
   topology: ["schema", "expressions", "fleet", "inputs", "stamping", "merge", "records", "survey", "decide"],
-  repositories: ["git"],
+  repositories: ["git", "destinations"],
   engine: ["kubernetes", "report", "load", "health", "run", "commands", "authoring", "import"],
   controllers: ["api", "reconcile", "status", "install"],
   cli: ["output", "page", "commands"],

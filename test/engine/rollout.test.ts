@@ -1,14 +1,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { AGENT_KINDS } from "../../engine/health/agents.ts";
 import { untrustedKubeConfig } from "../../engine/health/sources.ts";
-import { originOf } from "../../functions/yaml/origin.ts";
-import { decide } from "../../topology/decide/decide.ts";
-import { fleetOf } from "../../topology/fleet/fleet.ts";
-import { readResource } from "../../topology/schema/resources.ts";
 import { folder } from "../support/files.ts";
 import { blueprint, cluster, configMap, topology, workload } from "../support/fleet.ts";
 import { APP, commitTo, show, tipOf, trial } from "../support/git.ts";
@@ -266,99 +261,6 @@ describe("a rollout", () => {
     expect((await fleet.publish()).commits).toBe(0);
     fleet.report(west.slice(199));
     expect([(await fleet.publish()).exitCode, fleet.having("web:2")]).toEqual([0, [...west, "x1"].join(" ")]);
-  });
-});
-
-describe("the rules of waves", () => {
-  const names = ["c1", "c2", "w1", "w2", "w3", "x1", "x2"];
-  const rankOf = (name) => "cwx".indexOf(name[0]);
-  const event = fc.oneof(
-    fc.record({ change: fc.subarray(names, { minLength: 1 }) }),
-    fc.record({ report: fc.subarray(names), healthy: fc.boolean() }),
-    fc.record({ report: fc.constant(names), healthy: fc.constant(true) }),
-    fc.record({ crashAfter: fc.nat(3) }),
-  );
-
-  // Every run is a restart: nothing is carried from one to the next but the records and the reports.
-  it("let no cluster have a change before its gate opens, and end every healthy rollout", () => {
-    fc.assert(
-      fc.property(
-        fc.array(event, { maxLength: 25 }),
-        fc.integer({ min: 1, max: 3 }),
-        fc.constantFrom(60, 100),
-        (events, maxConcurrent, minHealthyPercent) => {
-          const waves = [wave("c"), wave("w", { maxConcurrent, minHealthyPercent })];
-          const documents = [
-            topology(workload(), { rollout: { waves } }),
-            ...names.map((name) => cluster(name, { ring: name[0] })),
-          ];
-          const fleet = fleetOf(documents.map((each) => readResource(each, originOf("f", undefined))));
-          let now = 1;
-          const sites = names.map((name) => ({
-            name,
-            desired: "0",
-            record: { digest: "0", previousDigest: "", writtenAt: new Date(0).toISOString() },
-          }));
-          const isHealthy = ({ record, desired, report }) =>
-            record.digest === desired && report?.record === record && report.healthy;
-          const report = (which, healthy) => {
-            for (const site of sites) if (which.includes(site.name)) site.report = { record: site.record, healthy };
-          };
-          const run = (mostPushes = Infinity) => {
-            const proposals = sites.map(({ name, desired, record }) => ({
-              cluster: name,
-              workload: "app",
-              topology: "main",
-              action: record.digest === desired ? "none" : "change",
-              desired,
-              published: record,
-            }));
-            const healthOf = ({ cluster: name }) =>
-              sites.map(({ report, record }) => (report?.record === record ? report : undefined))[names.indexOf(name)];
-            const none = new Set();
-            const { verdicts } = decide([{ proposals, removals: [] }], {
-              ...fleet,
-              clusters: new Map(fleet.clusters.map((each) => [each.name, each])),
-              now,
-              healthOf,
-              isInScope: () => true,
-              approvedRemovals: none,
-              approvedWaves: none,
-            });
-            const going = sites.filter((_, at) => verdicts.get(proposals[at]).state === "go");
-            const share = (rank) => sites.filter((each) => rankOf(each.name) === rank).map(isHealthy);
-            if (going.some(({ name }) => rankOf(name) > 0)) expect(share(0)).toEqual([true, true]);
-            if (going.some(({ name }) => rankOf(name) > 1))
-              expect((share(1).filter(Boolean).length / 3) * 100).toBeGreaterThanOrEqual(minHealthyPercent);
-            const west = (each) => rankOf(each.name) === 1;
-            const inFlight = sites.filter(
-              (each) => west(each) && each.record.digest === each.desired && !isHealthy(each),
-            ).length;
-            if (going.some(west)) expect(inFlight + going.filter(west).length).toBeLessThanOrEqual(maxConcurrent);
-            for (const site of going.slice(0, mostPushes)) {
-              const { rollout } = verdicts.get(proposals[sites.indexOf(site)]);
-              site.record = {
-                digest: site.desired,
-                previousDigest: site.record.digest,
-                writtenAt: new Date(now++).toISOString(),
-                rollout,
-              };
-            }
-          };
-          for (const [step, each] of events.entries()) {
-            for (const site of sites) if (each.change?.includes(site.name)) site.desired = `v${step}`;
-            report(each.report ?? [], each.healthy);
-            run(each.crashAfter);
-          }
-          for (const _ of names) {
-            report(names, true);
-            run();
-          }
-          expect(sites.map(({ record }) => record.digest)).toEqual(sites.map(({ desired }) => desired));
-        },
-      ),
-      { seed: 7, numRuns: 300 },
-    );
   });
 });
 

@@ -1,74 +1,72 @@
 import { asCommentText } from "../../functions/yaml/edit.ts";
 import { compareText } from "../../support/collections.ts";
 import { count, listSome } from "../../support/wording.ts";
-import {
-  FORMAT,
-  type LoggedRemoval,
-  type Publication,
-  printRecord,
-  printRemovals,
-  REMOVALS_LOG,
-  recordPath,
-  type Writer,
-} from "../records/record.ts";
+import type { Content } from "../records/history.ts";
+import type { LoggedRemoval, Publication, Writer } from "../records/record.ts";
+import { ABSENT, FORMAT, printRecord, printRemovals, REMOVALS_LOG, recordPath } from "../records/record.ts";
 import { KUBERNETES } from "../stamping/output.ts";
-import type { Proposal } from "../survey/proposal.ts";
+import type { Pending } from "../survey/proposal.ts";
 import { REVERTED_TRAILER } from "../survey/reverts.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
-import type { Verdict } from "./decide.ts";
+import type { Go } from "./verdict.ts";
 
 /** Every sync agent takes a missing folder for an error, and then prunes nothing. */
 const PLACEHOLDER = `${KUBERNETES}.gitkeep`;
 
-/** A file's new content: a stored blob, some text, or nothing. */
-export type Content = { readonly blob: string } | { readonly text: string } | undefined;
-
-export interface Going {
-  readonly proposal: Proposal;
-  readonly verdict: Verdict;
+/** A proposal that goes ahead, with its verdict. */
+export interface Accepted {
+  readonly proposal: Pending;
+  readonly verdict: Go;
 }
 
 /** What changes in one cluster's folder when these proposals go ahead. */
-export function clusterEdits(
-  summary: ClusterSurvey,
-  going: readonly Going[],
+export function clusterContents(
+  survey: ClusterSurvey,
+  accepted: readonly Accepted[],
   writer: Writer,
-  now: Date,
+  now: number,
 ): Map<string, Content> {
   const contents = new Map<string, Content>();
   const logged: LoggedRemoval[] = [];
-  let [deleted, isWritten] = [0, false];
-  for (const { proposal, verdict } of going) {
-    const { workload, edits = new Map(), record, removal, published } = proposal;
-    for (const [path, blob] of edits) {
-      contents.set(path, blob === undefined ? undefined : { blob });
-      if (!path.startsWith(KUBERNETES)) continue;
-      if (blob === undefined) deleted++;
-      else isWritten = true;
+  for (const each of accepted) {
+    const { proposal, verdict } = each;
+    const { approval } = verdict;
+    const publication = publicationOf(each, writer, now);
+    for (const [path, blob] of proposal.edits) contents.set(path, blob === null ? undefined : { blob });
+    if (proposal.kind === "write") {
+      // The publication is spread first as well, so that its fields stand at the top of the file.
+      const record = { ...publication, ...proposal.record, ...publication };
+      contents.set(recordPath(proposal.workload), { text: printRecord(record) });
     }
-    const stamp: Publication = {
-      format: FORMAT,
-      workload,
-      owner: record?.owner ?? proposal.topology,
-      digest: record?.digest ?? "",
-      previousDigest: record?.previousDigest ?? published?.digest ?? "",
-      writtenAt: record?.writtenAt ?? now.toISOString(),
-      writtenBy: writer.writtenBy,
-      // A fleet outside git has no time, and must not let an old job back in.
-      fleetTime: writer.writtenBy === "cli" ? (writer.fleetTime ?? published?.fleetTime) : undefined,
-      rollout: verdict.rollout ?? record?.rollout,
-    };
-    if (record) contents.set(recordPath(workload), { text: printRecord({ ...stamp, ...record, ...stamp }) });
-    if (removal && (!record || verdict.approval)) logged.push({ ...stamp, id: removal.id, approval: verdict.approval });
+    if (proposal.kind === "remove" || approval)
+      logged.push({ ...publication, id: proposal.removal?.id ?? "", approval });
   }
-  if (logged.length > 0) contents.set(REMOVALS_LOG, { text: printRemovals([...summary.removals, ...logged]) });
-  if (deleted > 0 && deleted === summary.kubernetesFiles && !isWritten) contents.set(PLACEHOLDER, { text: "" });
-  return contents;
+  if (logged.length > 0) contents.set(REMOVALS_LOG, { text: printRemovals([...survey.removals, ...logged]) });
+  const output = [...contents].filter(([path]) => path.startsWith(KUBERNETES));
+  const isEmptied =
+    output.length > 0 && output.length === survey.kubernetesFiles && output.every(([, content]) => !content);
+  return isEmptied ? contents.set(PLACEHOLDER, { text: "" }) : contents;
 }
 
-const VERBS = { add: "add", change: "update", remove: "remove", none: "keep" } as const;
+function publicationOf({ proposal, verdict }: Accepted, writer: Writer, now: number): Publication {
+  const { workload, topology, digest, published } = proposal;
+  const record = proposal.kind === "write" ? proposal.record : undefined;
+  return {
+    format: FORMAT,
+    workload,
+    owner: record?.owner ?? topology,
+    digest,
+    previousDigest: record?.previousDigest ?? published?.digest ?? ABSENT,
+    writtenAt: record?.writtenAt ?? new Date(now).toISOString(),
+    writtenBy: writer.writtenBy,
+    fleetTime: writer.writtenBy === "cli" ? (writer.fleetTime ?? published?.fleetTime) : undefined,
+    ...verdict.rollout,
+  };
+}
 
-export function commitMessage(proposals: readonly Proposal[], reverted: readonly string[]): string {
+const VERBS = { add: "add", change: "update", remove: "remove" } as const;
+
+export function commitMessage(proposals: readonly Pending[], reverted: readonly string[]): string {
   const distinct = (texts: readonly string[]): string[] => [...new Set(texts)].sort(compareText);
   const steps = (["add", "change", "remove"] as const).flatMap((action) => {
     const names = distinct(proposals.flatMap((each) => (each.action === action ? each.workload : [])));
@@ -79,7 +77,9 @@ export function commitMessage(proposals: readonly Proposal[], reverted: readonly
   const trailers = [
     ...distinct(proposals.map(({ topology }) => `Topovar-Topology: ${topology}`)),
     ...distinct(
-      proposals.flatMap(({ workload, source }) => (source ? `Topovar-Blueprint: ${workload} ${source}` : [])),
+      proposals.flatMap((each) =>
+        each.kind === "write" ? `Topovar-Blueprint: ${each.workload} ${each.blueprint}` : [],
+      ),
     ),
     ...distinct(reverted.map((commit) => `${REVERTED_TRAILER} ${commit}`)),
   ];

@@ -1,157 +1,140 @@
 import { groupBy } from "../../support/collections.ts";
-import { type Problem, problem } from "../../support/problem.ts";
-import type { Publication } from "../records/record.ts";
-import type { Cluster, Topology } from "../schema/resources.ts";
-import { ownerOf } from "../schema/resources.ts";
-import { isPending, type Proposal } from "../survey/proposal.ts";
+import type { Pending, Proposal } from "../survey/proposal.ts";
+import { isPending } from "../survey/proposal.ts";
+import type { Scope } from "../survey/scope.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
-import { guard } from "./guard.ts";
+import { freezeOf } from "./freeze.ts";
+import type { HeldRemovalSet } from "./guard.ts";
+import { guardRemovals, unseenClusters } from "./guard.ts";
 import type { Health } from "./health.ts";
 import { membersOf, wavesOf } from "./members.ts";
 import { rollbacksAmong } from "./rollback.ts";
-import { advance, type RolloutReport } from "./waves.ts";
+import type { Ruling } from "./verdict.ts";
+import { stop, Verdicts } from "./verdict.ts";
+import type { RolloutReport } from "./waves.ts";
+import { advance } from "./waves.ts";
 
-export interface Verdict {
-  readonly state: "go" | "unchanged" | "failed" | "held" | "waiting" | "frozen";
-  readonly problems?: readonly Problem[] | undefined;
-  /** The problems are those of the whole repository. */
-  readonly isRepositoryFault?: boolean | undefined;
-  readonly wave?: string | undefined;
-  readonly rollout?: Publication["rollout"];
-  /** The digest that approved its removals. */
-  readonly approval?: string | undefined;
+/** What a person has allowed. */
+export interface Approvals {
+  /** Digests of held removals. */
+  readonly removals: readonly string[];
+  /** Each is `WAVE@DIGEST`. */
+  readonly waves: readonly string[];
 }
 
-export interface HeldRemoval {
-  readonly proposal: Proposal;
-  readonly reason: string;
-}
-
-export interface Deciding {
-  readonly topologies: readonly Topology[];
-  readonly clusters: ReadonlyMap<string, Cluster>;
+export interface DecideOptions {
+  readonly scope: Scope;
   readonly now: number;
-  /** The health of a cluster on what is published for this proposal's workload. */
-  readonly healthOf: (proposal: Proposal) => Health | undefined;
-  /** Clusters outside it are surveyed only so that waves can be judged. */
-  readonly isInScope: (cluster: string) => boolean;
-  /** Some of the Topologies' output is out of this run's sight. */
-  readonly isPartial: boolean;
-  /** Whether the fleet gives a cluster workloads that this run leaves out. */
-  readonly hasUnseenWorkloads?: ((cluster: string) => boolean) | undefined;
-  /** The run is about chosen clusters, so none of them need be in the first wave. */
-  readonly mayLackFirstWave?: boolean | undefined;
-  readonly approvedRemovals: ReadonlySet<string>;
-  readonly approvedWaves: ReadonlySet<string>;
+  /** Each cluster's health on what is published, by the id of the proposal. */
+  readonly health: ReadonlyMap<string, Health>;
+  readonly approvals: Approvals;
   readonly skipWaves: boolean;
   /** Why a change must wait a little longer, whatever else is decided. */
-  readonly delayOf?: ((proposal: Proposal) => string | undefined) | undefined;
+  readonly delayOf: (proposal: Pending) => string | undefined;
 }
 
 export interface Decision {
-  readonly verdicts: Map<Proposal, Verdict>;
+  readonly verdicts: Verdicts;
   /** By Topology. */
-  readonly heldRemovals: ReadonlyMap<string, { readonly digest: string; readonly removals: readonly HeldRemoval[] }>;
+  readonly heldRemovals: ReadonlyMap<string, HeldRemovalSet>;
   readonly rollouts: readonly RolloutReport[];
 }
 
-const GO: Verdict = { state: "go" };
-const UNCHANGED: Verdict = { state: "unchanged" };
+/** Says which proposals go ahead now. It is a pure function of the surveys, so any run reaches the same verdicts. */
+export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions): Decision {
+  const { scope } = options;
+  const all = surveys.flatMap(({ proposals }) => proposals);
+  const verdicts = new Verdicts();
+  for (const proposal of all) verdicts.set(proposal, rulingOnItself(proposal, options));
 
-/** Says which proposals go ahead now. It is a pure function of the summaries, so any run reaches the same place. */
-export function decide(summaries: readonly ClusterSurvey[], deciding: Deciding): Decision {
-  const all = summaries.flatMap(({ proposals }) => proposals);
-  const verdicts = new Map(all.map((proposal) => [proposal, firstVerdict(proposal, deciding)]));
-  const heldRemovals = new Map<string, { digest: string; removals: HeldRemoval[] }>();
-  const rollouts: RolloutReport[] = [];
-  const amend = (proposal: Proposal, change: Partial<Verdict>): void => {
-    verdicts.set(proposal, { ...(verdicts.get(proposal) as Verdict), ...change });
-  };
-  const goes = (proposal: Proposal): boolean => verdicts.get(proposal)?.state === "go";
-  const unseen = deciding.isPartial ? Infinity : summaries.filter(({ problems }) => problems?.length).length;
-
+  const heldRemovals = new Map<string, HeldRemovalSet>();
+  const reports: RolloutReport[] = [];
   for (const [owner, proposals] of groupBy(all, ({ topology }) => topology)) {
-    const topology = deciding.topologies.find((each) => ownerOf(each) === owner);
-    const waves = topology && wavesOf(topology, [...deciding.clusters.values()]);
+    const topology = scope.topologyNamed(owner);
+    const waves = topology && wavesOf(topology, scope.fleet.clusters);
     for (const proposal of proposals) {
       const problems = waves?.undecided.get(proposal.cluster);
-      if (problems && goes(proposal)) amend(proposal, { state: "failed", problems });
+      if (problems && verdicts.goes(proposal)) verdicts.set(proposal, { state: "failed", problems });
     }
-    const workloads = waves
+    const rollouts = waves
       ? Array.from(groupBy(proposals, ({ workload }) => workload).values(), (group) =>
-          membersOf(group, waves, { ...deciding, isFrozen: (name) => freezeOf(name, deciding) !== undefined }),
+          membersOf(group, waves, options),
         ).filter((members) => members.length > 0)
       : [];
     // With later waves out of sight, a first rollout that has finished looks like one that has not.
     const rollbacks = new Set(
-      workloads.flatMap(rollbacksAmong).filter(({ action }) => action !== "remove" || unseen === 0),
+      rollouts
+        .flatMap(rollbacksAmong)
+        .filter(({ kind }) => kind !== "remove" || unseenClusters(surveys, scope) === 0)
+        .map(({ id }) => id),
     );
-
-    const { reasons, digest, isApproved } = guard(
-      proposals.filter((each) => each.removal && goes(each) && deciding.isInScope(each.cluster)),
-      {
-        policy: topology?.spec.removal,
-        unseen,
-        hasUnseenWorkloads: deciding.hasUnseenWorkloads ?? (() => false),
-        rollbacks,
-        approvals: deciding.approvedRemovals,
-        logged: summaries.flatMap(({ removals }) => removals),
-      },
-    );
-    for (const [proposal, reason] of reasons) {
-      amend(
-        proposal,
-        isApproved ? { approval: digest } : { state: "held", problems: [problem(`${reason}, which needs approval`)] },
-      );
-    }
-    if (reasons.size > 0 && !isApproved) {
-      heldRemovals.set(owner, {
-        digest,
-        removals: Array.from(reasons, ([proposal, reason]) => ({ proposal, reason })),
-      });
-    }
-
-    for (const members of workloads) {
-      const { report, outcomes } = advance(members, { ...deciding, waves: waves?.waves ?? [], rollbacks, goes });
-      rollouts.push(report);
-      for (const [proposal, outcome] of outcomes) amend(proposal, outcome);
-    }
+    const held = guardRemovals(proposals, verdicts, { ...options, policy: topology?.spec.removal, surveys, rollbacks });
+    if (held) heldRemovals.set(owner, held);
+    for (const members of rollouts)
+      reports.push(advance(members, verdicts, { ...options, waves: waves?.waves ?? [], rollbacks }));
   }
 
   for (const proposal of all) {
-    const delay = goes(proposal) ? deciding.delayOf?.(proposal) : undefined;
-    if (delay) amend(proposal, { state: "waiting", problems: [problem(delay)] });
+    const delay = verdicts.goes(proposal) && options.delayOf(proposal);
+    if (delay) verdicts.set(proposal, stop("waiting", delay));
   }
-  for (const { proposals } of summaries) keepTogether(proposals, verdicts);
-  return { verdicts, heldRemovals, rollouts };
+  for (const { proposals } of surveys) keepTogether(proposals, verdicts);
+  return { verdicts, heldRemovals, rollouts: reports };
 }
 
-/** The verdict on a proposal by itself, before the guard and the waves. */
-export function firstVerdict(proposal: Proposal, deciding: Pick<Deciding, "clusters" | "now">): Verdict {
-  if (proposal.obstacle) return proposal.obstacle;
-  if (!isPending(proposal)) return UNCHANGED;
-  const freeze = freezeOf(proposal.cluster, deciding);
-  return freeze ? { state: "frozen", problems: [freeze] } : GO;
+/**
+ * The verdicts on a branch that moved after the decision and has been surveyed again. A verdict holds for the same
+ * change to the same record. The guard and the waves have not seen any other, so one that needs them waits.
+ */
+export function decideAgain(
+  before: readonly ClusterSurvey[],
+  after: readonly ClusterSurvey[],
+  decided: Verdicts,
+  options: DecideOptions,
+): Verdicts {
+  const essenceOf = ({ digest, removal }: Pending): string => `${digest} ${removal?.id}`;
+  const judged = new Map(
+    before.flatMap(({ proposals }) => proposals.filter(isPending).map((each) => [each.id, essenceOf(each)])),
+  );
+  const rulingOn = (proposal: Proposal): Ruling => {
+    const ruling = rulingOnItself(proposal, options);
+    if (!isPending(proposal) || ruling.state !== "go") return ruling;
+    if (judged.get(proposal.id) === essenceOf(proposal)) return decided.of(proposal);
+    return needsWholeFleet(proposal, options.scope)
+      ? stop("waiting", "the repository changed during the run; run again")
+      : ruling;
+  };
+  const verdicts = new Verdicts();
+  for (const { proposals } of after) {
+    for (const proposal of proposals) verdicts.set(proposal, rulingOn(proposal), decided.byId.get(proposal.id)?.wave);
+    keepTogether(proposals, verdicts);
+  }
+  return verdicts;
 }
 
-export function freezeOf(name: string, { clusters, now }: Pick<Deciding, "clusters" | "now">): Problem | undefined {
-  const freeze = clusters.get(name)?.spec.freeze;
-  if (!freeze || (freeze.until && Date.parse(freeze.until) <= now)) return undefined;
-  return problem(`the cluster is frozen${freeze.until ? ` until ${freeze.until}` : ""}: ${freeze.reason}`);
+/** Whether the guard or the waves judge the change, both of which look at other clusters too. */
+export function needsWholeFleet({ removal, topology }: Pending, scope: Scope): boolean {
+  return removal !== undefined || scope.topologyNamed(topology)?.spec.rollout !== undefined;
+}
+
+/** What can be said of a proposal without looking at any other. */
+function rulingOnItself(proposal: Proposal, options: DecideOptions): Ruling {
+  if (proposal.kind === "current") return { state: "unchanged" };
+  if (proposal.kind === "unrendered") return { state: "failed", problems: proposal.problems };
+  if (proposal.kind === "blocked") return { state: proposal.state, problems: proposal.problems };
+  const freeze = freezeOf(proposal.cluster, options);
+  // Whoever retires a cluster deletes it next, and must not take a freeze for success.
+  return freeze ? stop(options.scope.purpose === "retire" ? "held" : "frozen", freeze) : { state: "go" };
 }
 
 /** A rename or a move is one commit, or none. */
-export function keepTogether(proposals: readonly Proposal[], verdicts: Map<Proposal, Verdict>): void {
+function keepTogether(proposals: readonly Proposal[], verdicts: Verdicts): void {
   for (const proposal of proposals) {
-    const verdict = verdicts.get(proposal);
-    if (!proposal.boundTo?.length || verdict?.state !== "go") continue;
-    const partner = proposals.find(
-      (each) => proposal.boundTo?.includes(each.workload) && verdicts.get(each)?.state !== "go",
-    );
+    if (!verdicts.goes(proposal) || proposal.boundTo.length === 0) continue;
+    const partner = proposals.find((each) => proposal.boundTo.includes(each.workload) && !verdicts.goes(each));
     if (!partner) continue;
-    const state = verdicts.get(partner)?.state === "waiting" ? "waiting" : "held";
     const message = `this changes only in one commit with workload ${partner.workload}, since resources may move between them`;
-    verdicts.set(proposal, { ...verdict, state, problems: [problem(message)] });
+    verdicts.set(proposal, stop(verdicts.of(partner).state === "waiting" ? "waiting" : "held", message));
     keepTogether(proposals, verdicts);
   }
 }

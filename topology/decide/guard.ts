@@ -1,69 +1,99 @@
+import { groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
 import { count, listSome } from "../../support/wording.ts";
-import type { LoggedRemoval } from "../records/record.ts";
 import type { TopologySpec } from "../schema/topology.ts";
-import type { Proposal, Removal } from "../survey/proposal.ts";
+import type { Proposal, Removal, Subject } from "../survey/proposal.ts";
+import { removalIn } from "../survey/proposal.ts";
+import type { Scope } from "../survey/scope.ts";
+import type { ClusterSurvey } from "../survey/survey.ts";
+import type { Verdicts } from "./verdict.ts";
+import { stop } from "./verdict.ts";
 
-export const APPROVAL_LENGTH = 12;
+const APPROVAL_LENGTH = 12;
 const PROTECTED_KINDS = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"];
 
-export interface Guarding {
+interface GuardOptions {
+  readonly scope: Scope;
+  readonly surveys: readonly ClusterSurvey[];
   readonly policy: TopologySpec["removal"];
-  /** How many more whole variants might be going where this run cannot see. */
-  readonly unseen: number;
-  readonly hasUnseenWorkloads: (cluster: string) => boolean;
-  /** Those that take a cluster back to where it was: only protected kinds hold them. */
-  readonly rollbacks: ReadonlySet<Proposal>;
-  readonly approvals: ReadonlySet<string>;
-  /** The removals that the surveyed repositories have logged. */
-  readonly logged: readonly LoggedRemoval[];
+  /** The ids of the proposals that undo an unfinished rollout. */
+  readonly rollbacks: ReadonlySet<string>;
+  readonly approvals: { readonly removals: readonly string[] };
 }
 
-export interface Guarded {
-  /** The removals that need approval, and why each does. */
-  readonly reasons: ReadonlyMap<Proposal, string>;
+export interface HeldRemoval extends Subject {
+  readonly reason: string;
+  readonly objects: readonly string[];
+}
+
+export interface HeldRemovalSet {
+  /** What approves exactly these. */
   readonly digest: string;
-  readonly isApproved: boolean;
+  readonly removals: readonly HeldRemoval[];
 }
 
-/** Judges all of one Topology's pending removals together. */
-export function guard(
+/** Judges all of one Topology's removals together, and holds those that need an approval which they lack. */
+export function guardRemovals(
   proposals: readonly Proposal[],
-  { policy = {}, unseen, hasUnseenWorkloads, rollbacks, approvals, logged }: Guarding,
-): Guarded {
-  const { maxVariants = 0, maxPercent = 10, protectedKinds = PROTECTED_KINDS } = policy;
-  const whole = proposals.filter((each) => each.removal?.isWhole && !rollbacks.has(each)).length;
-  const reasonFor = (proposal: Proposal, { objects, kinds, isWhole, total }: Removal): string | undefined => {
-    const guarded = kinds.filter((kind) => protectedKinds.includes(kind));
-    const isRollback = rollbacks.has(proposal);
-    if (isWhole && !isRollback && whole + unseen > maxVariants) return "the whole workload would be removed";
-    if (guarded.length > 0) return `a ${listSome(guarded)} would be removed`;
-    if (isWhole || isRollback) return undefined;
-    const share = `${objects.length} of ${count(total, "resource")} would be removed`;
-    if (objects.length * 100 > total * maxPercent) return `${share}, more than ${maxPercent}%`;
-    return hasUnseenWorkloads(proposal.cluster)
-      ? `${share}, and may be moving to a workload outside this run`
-      : undefined;
-  };
-  const reasons = new Map<Proposal, string>();
-  for (const proposal of proposals) {
-    const reason = proposal.removal && reasonFor(proposal, proposal.removal);
-    if (reason) reasons.set(proposal, reason);
+  verdicts: Verdicts,
+  options: GuardOptions,
+): HeldRemovalSet | undefined {
+  const { scope, surveys, rollbacks } = options;
+  const going = proposals.filter((each) => verdicts.goes(each) && scope.hasCluster(each.cluster));
+  const wholeVariants =
+    going.filter((each) => removalIn(each)?.isWhole && !rollbacks.has(each.id)).length + unseenClusters(surveys, scope);
+  const guarded = going.flatMap((proposal) => {
+    const removal = removalIn(proposal);
+    const reason = removal && reasonToHold(proposal, removal, wholeVariants, options);
+    return reason ? { proposal, removal, reason } : [];
+  });
+  if (guarded.length === 0) return undefined;
+
+  const ids = guarded.map(({ removal }) => removal.id);
+  const approval = approvalOf(ids, options);
+  for (const { proposal, reason } of guarded) {
+    if (approval) verdicts.annotate(proposal, { approval });
+    else verdicts.set(proposal, stop("held", `${reason}, which needs approval`));
   }
-  const pending = Array.from(reasons.keys(), ({ removal }) => removal?.id ?? "");
-  // What an approval has already removed is logged under it. With what is left, that must be the very set it named.
-  const approval = [...approvals].find(
-    (given) =>
-      given === digestOf([...pending, ...logged.flatMap(({ id, approval }) => (approval === given ? id : []))]),
+  if (approval) return undefined;
+  const removals = guarded.map(({ proposal: { cluster, workload, topology }, removal: { objects }, reason }) => {
+    return { cluster, workload, topology, reason, objects };
+  });
+  return { digest: digestOf(ids), removals };
+}
+
+/** Each cluster that the run cannot see may be losing a whole variant too. */
+export function unseenClusters(surveys: readonly ClusterSurvey[], scope: Scope): number {
+  return scope.unseenClusters + surveys.filter(({ problems }) => problems.length > 0).length;
+}
+
+function reasonToHold(
+  { id, cluster }: Proposal,
+  { objects, kinds, isWhole, total }: Removal,
+  wholeVariants: number,
+  { scope, policy = {}, rollbacks }: GuardOptions,
+): string | undefined {
+  const { maxVariants = 0, maxPercent = 10, protectedKinds = PROTECTED_KINDS } = policy;
+  if (isWhole && !rollbacks.has(id) && wholeVariants > maxVariants) return "the whole workload would be removed";
+  const guarded = kinds.filter((kind) => protectedKinds.includes(kind));
+  if (guarded.length > 0) return `a ${listSome(guarded)} would be removed`;
+  if (isWhole || rollbacks.has(id)) return undefined;
+  const share = `${objects.length} of ${count(total, "resource")} would be removed`;
+  if (objects.length * 100 > total * maxPercent) return `${share}, more than ${maxPercent}%`;
+  return scope.hasUnseenWorkloads(cluster) ? `${share}, and may be moving to a workload outside this run` : undefined;
+}
+
+/** What an approval has already removed is logged under it. With what is left, that must be the very set it named. */
+function approvalOf(pending: readonly string[], { approvals, surveys }: GuardOptions): string | undefined {
+  const logged = groupBy(
+    surveys.flatMap(({ removals }) => removals),
+    ({ approval }) => approval,
   );
-  return { reasons, digest: approval ?? digestOf(pending), isApproved: approval !== undefined };
+  // The digest that a run prints is those of its Topologies, end to end.
+  const given = approvals.removals.flatMap((each) => each.match(new RegExp(`[0-9a-f]{${APPROVAL_LENGTH}}`, "g")) ?? []);
+  return given.find((each) => each === digestOf([...pending, ...(logged.get(each) ?? []).map(({ id }) => id)]));
 }
 
 function digestOf(ids: readonly string[]): string {
   return digest([...new Set(ids)].sort().join(), APPROVAL_LENGTH);
-}
-
-/** The digest of a run is those of its Topologies, end to end. */
-export function splitApprovals(digests: readonly string[]): Set<string> {
-  return new Set(digests.flatMap((each) => each.match(new RegExp(`[0-9a-f]{${APPROVAL_LENGTH}}`, "g")) ?? []));
 }

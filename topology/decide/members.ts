@@ -1,8 +1,12 @@
 import { type Origin, type Problem, problemsOf, within } from "../../support/problem.ts";
 import { Inventory } from "../fleet/selection.ts";
+import { ABSENT } from "../records/record.ts";
 import type { Cluster, Topology } from "../schema/resources.ts";
 import type { WaveSpec } from "../schema/topology.ts";
-import { isCurrent, type Proposal } from "../survey/proposal.ts";
+import type { Proposal } from "../survey/proposal.ts";
+import { isChange, isPublished } from "../survey/proposal.ts";
+import type { Scope } from "../survey/scope.ts";
+import { freezeOf } from "./freeze.ts";
 import type { Health } from "./health.ts";
 
 export interface Wave extends Omit<WaveSpec, "clusters"> {
@@ -55,25 +59,25 @@ export function wavesOf({ name, spec, origin }: Topology, clusters: readonly Clu
   return { waves: [...waves, rest], waveOf: (cluster) => placed.get(cluster) ?? rest, undecided };
 }
 
-interface Facts {
-  readonly healthOf: (proposal: Proposal) => Health | undefined;
-  readonly isFrozen: (cluster: string) => boolean;
-}
-
 /** The members of one workload's rollout. A cluster that it has left counts only while it is leaving others. */
-export function membersOf(proposals: readonly Proposal[], { waveOf }: Waves, { healthOf, isFrozen }: Facts): Member[] {
-  const isLeaving = proposals.some(({ action }) => action === "remove");
+export function membersOf(
+  proposals: readonly Proposal[],
+  { waveOf }: Waves,
+  options: { scope: Scope; now: number; health: ReadonlyMap<string, Health> },
+): Member[] {
+  const isLeaving = proposals.some((each) => isChange(each) && each.action === "remove");
   return proposals.flatMap((proposal) => {
-    const { cluster, action, desired, published } = proposal;
-    if (action === "none" && desired === "" && !isLeaving) return [];
+    const { cluster, published } = proposal;
+    if (proposal.kind === "current" && proposal.digest === ABSENT && !isLeaving) return [];
     const wave = waveOf(cluster);
-    const health = wave.health === "ignore" ? published && { healthy: true, since: undefined } : healthOf(proposal);
+    const health =
+      wave.health === "ignore" ? published && { healthy: true, since: undefined } : options.health.get(proposal.id);
     return {
       proposal,
       wave,
       health,
-      isFrozen: isFrozen(cluster),
-      isCurrent: isCurrent(proposal),
+      isFrozen: freezeOf(cluster, options) !== undefined,
+      isCurrent: isPublished(proposal),
     };
   });
 }

@@ -1,4 +1,5 @@
 import type { Proposal } from "../survey/proposal.ts";
+import { wantedDigest } from "../survey/proposal.ts";
 import type { Member } from "./members.ts";
 
 /**
@@ -8,7 +9,7 @@ import type { Member } from "./members.ts";
 export function rollbacksAmong(members: readonly Member[]): Proposal[] {
   const reverting = members.filter(
     ({ proposal, isCurrent }) =>
-      !isCurrent && proposal.published && proposal.published.previousDigest === proposal.desired,
+      !isCurrent && proposal.published && proposal.published.previousDigest === wantedDigest(proposal),
   );
   if (reverting.length === 0) return [];
   const timeOf = ({ proposal: { published } }: Member): number =>
@@ -16,11 +17,11 @@ export function rollbacksAmong(members: readonly Member[]): Proposal[] {
   const latestTime = members.reduce((latest, each) => Math.max(latest, timeOf(each)), 0);
   const isPartial = ({ proposal }: Member): boolean => proposal.published?.rollout === "partial";
   // Only a first rollout that never ended may be withdrawn: a site that joins later must not unlock a removal.
-  if (members.every(({ proposal }) => proposal.desired === ""))
+  if (members.every(({ proposal }) => wantedDigest(proposal) === ""))
     return members.every((each) => each.isCurrent || isPartial(each)) ? reverting.map(({ proposal }) => proposal) : [];
   const hasFailed = ({ proposal, health }: Member): boolean =>
     proposal.published?.rollout !== undefined && health?.healthy === false;
-  const staying = reverting.filter(({ proposal }) => proposal.desired !== "");
+  const staying = reverting.filter(({ proposal }) => wantedDigest(proposal) !== "");
   const isUnfinished = staying.some((each) => timeOf(each) === latestTime && (isPartial(each) || hasFailed(each)));
   return isUnfinished && latestTime > 0 ? staying.map(({ proposal }) => proposal) : [];
 }

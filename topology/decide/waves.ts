@@ -3,9 +3,10 @@ import { digest } from "../../support/digest.ts";
 import { durationMs } from "../../support/durations.ts";
 import { type Problem, problem } from "../../support/problem.ts";
 import { count, listSome } from "../../support/wording.ts";
-import type { Publication } from "../records/record.ts";
-import type { Proposal } from "../survey/proposal.ts";
+import { wantedDigest } from "../survey/proposal.ts";
+import type { Scope } from "../survey/scope.ts";
 import type { Member, Wave } from "./members.ts";
+import type { Stop, Verdicts } from "./verdict.ts";
 
 export interface WaveCounts {
   /** Clusters that do not have the wanted render yet. */
@@ -34,41 +35,26 @@ export interface RolloutReport {
   readonly notices: readonly Problem[];
 }
 
-export interface Outcome {
-  readonly wave: string;
-  readonly state?: "waiting" | "held";
-  readonly problems?: readonly Problem[];
-  readonly rollout?: Publication["rollout"];
-}
-
-export interface Advancing {
+interface WaveOptions {
+  readonly scope: Scope;
   readonly waves: readonly Wave[];
   readonly now: number;
-  readonly approvedWaves: ReadonlySet<string>;
+  readonly approvals: { readonly waves: readonly string[] };
   readonly skipWaves: boolean;
-  readonly mayLackFirstWave?: boolean | undefined;
-  readonly rollbacks: ReadonlySet<Proposal>;
-  /** Whether nothing but its wave stands in a proposal's way. */
-  readonly goes: (proposal: Proposal) => boolean;
+  readonly rollbacks: ReadonlySet<string>;
 }
 
-/** Why clusters cannot have their change yet. */
-type Block = Required<Pick<Outcome, "state" | "problems">>;
-
 /** Works out, from records and health alone, which of one workload's clusters get their change now. */
-export function advance(
-  members: readonly Member[],
-  advancing: Advancing,
-): { report: RolloutReport; outcomes: Map<Proposal, Outcome> } {
-  const { waves, rollbacks, goes } = advancing;
+export function advance(members: readonly Member[], verdicts: Verdicts, options: WaveOptions): RolloutReport {
+  const { waves, rollbacks } = options;
   const byWave = groupBy(members, ({ wave }) => wave);
-  const outcomes = new Map<Proposal, Outcome>(members.map(({ proposal, wave }) => [proposal, { wave: wave.name }]));
-  const isDue = ({ proposal, isCurrent }: Member): boolean => !isCurrent && goes(proposal);
+  for (const { proposal, wave } of members) verdicts.set(proposal, verdicts.of(proposal), wave.name);
+  const isDue = ({ proposal, isCurrent }: Member): boolean => !isCurrent && verdicts.goes(proposal);
   const isUnderWay = members.some(isDue);
   const notices: Problem[] = [];
   const released: Member[] = [];
   let isLeftOver = false;
-  let gate: Block | undefined;
+  let gate: Stop | undefined;
 
   const reports = waves.flatMap((wave, index): WaveReport[] => {
     const all = byWave.get(wave) ?? [];
@@ -76,7 +62,7 @@ export function advance(
     const active = all.filter(({ isFrozen }) => !isFrozen);
     if (active.length === 0) {
       const state = all.length === 0 ? "has none of the workload's clusters" : "is wholly frozen";
-      const isNeeded = index === 0 && !advancing.mayLackFirstWave;
+      const isNeeded = index === 0 && !options.scope.isRetiringClusters;
       if (isNeeded)
         gate = block(
           "held",
@@ -89,13 +75,13 @@ export function advance(
         ? [{ name: wave.name, ...counts, state: isNeeded ? "halted" : "skipped" }]
         : [];
     }
-    const standing = standingOf(wave, active, advancing);
-    const due = active.filter((each) => isDue(each) && !rollbacks.has(each.proposal));
+    const progress = stateOf(wave, active, options);
+    const due = active.filter((each) => isDue(each) && !rollbacks.has(each.proposal.id));
     const isClosed = gate !== undefined;
     const approval = wave.approval === "manual" && due.length > 0 ? approvalFor(wave, all) : undefined;
-    const isUnapproved = approval !== undefined && !advancing.approvedWaves.has(approval);
+    const isUnapproved = approval !== undefined && !options.approvals.waves.includes(approval);
     const unapproved = isUnapproved ? block("held", `wave ${wave.name} needs approval: ${approval}`, wave) : undefined;
-    const stop = gate ?? (standing.state === "halted" ? standing.block : unapproved);
+    const stop = gate ?? (progress.state === "halted" ? progress.block : unapproved);
     const slots = (wave.maxConcurrent ?? Infinity) - (counts.published - counts.healthy);
     const full = () =>
       block(
@@ -105,26 +91,26 @@ export function advance(
       );
     const blocked = due.length > slots || stop ? (stop ?? full()) : undefined;
     for (const [rank, member] of due.entries()) {
-      if (advancing.skipWaves || !blocked || (!stop && rank < slots)) released.push(member);
+      if (options.skipWaves || !blocked || (!stop && rank < slots)) released.push(member);
       else {
         isLeftOver = true;
-        outcomes.set(member.proposal, { wave: wave.name, ...blocked });
+        verdicts.set(member.proposal, blocked);
       }
     }
     const state =
-      isClosed && standing.block ? "closed" : stop && stop === unapproved ? "needs-approval" : standing.state;
-    gate ??= standing.block && (stop ?? standing.block);
+      isClosed && progress.block ? "closed" : stop && stop === unapproved ? "needs-approval" : progress.state;
+    gate ??= progress.block && (stop ?? progress.block);
     return [
-      { name: wave.name, ...counts, state, approval: isUnapproved ? approval : undefined, soakedAt: standing.soakedAt },
+      { name: wave.name, ...counts, state, approval: isUnapproved ? approval : undefined, soakedAt: progress.soakedAt },
     ];
   });
 
-  for (const { proposal, wave } of released)
-    outcomes.set(proposal, { wave: wave.name, rollout: isLeftOver ? "partial" : "complete" });
-  for (const { proposal, wave } of members)
-    if (rollbacks.has(proposal)) outcomes.set(proposal, { wave: wave.name, rollout: "rollback" });
+  for (const { proposal } of released)
+    verdicts.annotate(proposal, { rollout: { rollout: isLeftOver ? "partial" : "complete" } });
+  for (const { proposal } of members)
+    if (rollbacks.has(proposal.id)) verdicts.annotate(proposal, { rollout: { rollout: "rollback" } });
   const { topology, workload } = (members[0] as Member).proposal;
-  return { report: { topology, workload, waves: reports, notices }, outcomes };
+  return { topology, workload, waves: reports, notices };
 }
 
 export function countsOf(members: readonly Pick<Member, "isFrozen" | "isCurrent" | "health">[]): WaveCounts {
@@ -142,14 +128,14 @@ export function countsOf(members: readonly Pick<Member, "isFrozen" | "isCurrent"
   };
 }
 
-interface Standing {
+interface WaveState {
   readonly state: "passed" | "open" | "soaking" | "halted";
   /** What later waves wait for. */
-  readonly block?: Block;
+  readonly block?: Stop;
   readonly soakedAt?: string;
 }
 
-function standingOf(wave: Wave, active: readonly Member[], { now }: Advancing): Standing {
+function stateOf(wave: Wave, active: readonly Member[], { now }: WaveOptions): WaveState {
   const current = active.filter(({ isCurrent }) => isCurrent);
   const failed = current.filter(({ health }) => health?.healthy === false).map(({ proposal }) => proposal.cluster);
   if (failed.length > (wave.maxFailures ?? 0)) {
@@ -186,12 +172,12 @@ function standingOf(wave: Wave, active: readonly Member[], { now }: Advancing): 
 /** It names what the wave's clusters are to get, so it cannot release anything else. */
 function approvalFor({ name }: Wave, members: readonly Member[]): string {
   const lines = members.map(
-    ({ proposal: { topology, workload, cluster, desired } }) =>
-      `${topology.replace(/.*\//, "")} ${workload} ${cluster} ${desired}`,
+    ({ proposal }) =>
+      `${proposal.topology.replace(/.*\//, "")} ${proposal.workload} ${proposal.cluster} ${wantedDigest(proposal)}`,
   );
   return `${name}@${digest(lines.sort().join("\n"), 12)}`;
 }
 
-function block(state: Block["state"], message: string, { origin }: Wave): Block {
+function block(state: Stop["state"], message: string, { origin }: Wave): Stop {
   return { state, problems: [problem(message, origin)] };
 }

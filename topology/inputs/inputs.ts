@@ -6,7 +6,7 @@ import { compileExpression } from "../expressions/cel.ts";
 import { compileValue } from "../expressions/value-template.ts";
 import type { Evaluator, Reference, Variables } from "../expressions/variables.ts";
 import type { Layer } from "../fleet/layers.ts";
-import type { Input, Inputs, WorkloadObjects } from "./interface.ts";
+import type { Input, Inputs, PlacedDeclaration } from "./interface.ts";
 
 /** One layer's value for one input. */
 export interface Setter extends Evaluator<Value | undefined> {
@@ -38,7 +38,7 @@ const LAYER_TITLES = { blueprint: "blueprint", type: "type", margo: "margo.yaml"
 
 export function chainsOf(inputs: Inputs, layers: readonly Layer[], shareOf: ShareOf): Chains {
   const chains = new Map(
-    Array.from(inputs, ([name, input]) => [name, { input, setters: input.claims.flatMap(ownSetters) }]),
+    Array.from(inputs, ([name, input]) => [name, { input, setters: input.declarations.flatMap(ownSetters) }]),
   );
   const problems: Problem[] = [];
   for (const layer of layers) {
@@ -74,7 +74,7 @@ function compile(source: Value, field: "inputs" | "computed"): Pick<Setter, "kin
   return { kind: isConstant ? "literal" : "template", reads, evaluate };
 }
 
-function ownSetters({ by, declaration: { computed, default: value }, origin }: WorkloadObjects): Setter[] {
+function ownSetters({ by, declaration: { computed, default: value }, origin }: PlacedDeclaration): Setter[] {
   const layer = LAYER_TITLES[by];
   const at = within(origin, "computed");
   const setters: Setter[] = computed
@@ -168,18 +168,18 @@ export function resolveInputs(
 }
 
 /** The value as every declaration wants it; undefined for an optional input that is left blank. */
-function check(given: Value, { name, claims, optional }: Input, sensitive: boolean): Value | undefined {
+function check(given: Value, { name, declarations, optional }: Input, sensitive: boolean): Value | undefined {
   if (given === null && optional) return undefined;
   const isBlank = given === "" || (isList(given) && given.length === 0);
   let value = given;
-  for (const { by, declaration } of claims) {
+  for (const { by, declaration } of declarations) {
     if (!(isBlank && by === "margo" && declaration.optional)) value = conform(value, declaration, { name, sensitive });
   }
   return value;
 }
 
 /** A Margo parameter is needed only by the profiles that it targets, so the deployment is left to ask for it. */
-function requireOptional({ name, optional, claims }: Input, origin: Origin): void {
-  if (optional || claims.every(({ by }) => by === "margo")) return;
+function requireOptional({ name, optional, declarations }: Input, origin: Origin): void {
+  if (optional || declarations.every(({ by }) => by === "margo")) return;
   throw fault(`input "${name}" has no value; set it in inputs or computed`, origin);
 }

@@ -8,7 +8,7 @@ import type { WorkloadType } from "../schema/resources.ts";
 import { narrowing } from "./compatibility.ts";
 
 /** One declaration of an input, by a Blueprint, a WorkloadType or a margo.yaml. */
-export interface WorkloadObjects {
+export interface PlacedDeclaration {
   readonly by: "blueprint" | "type" | "margo";
   readonly declaration: Omit<Declaration, keyof Rules> & Rules;
   readonly origin: Origin;
@@ -17,7 +17,7 @@ export interface WorkloadObjects {
 export interface Input {
   readonly name: string;
   /** A value must meet them all. Of their defaults, the first wins. */
-  readonly claims: readonly WorkloadObjects[];
+  readonly declarations: readonly PlacedDeclaration[];
   readonly optional: boolean;
   readonly immutable: boolean;
   readonly sensitive: boolean;
@@ -27,10 +27,10 @@ export type Inputs = ReadonlyMap<string, Input>;
 
 /** The inputs of a blueprint that is used as `type`. */
 export function inputsOf(blueprint: Blueprint | undefined, type: WorkloadType | undefined): Inputs {
-  const claims = new Map<string, WorkloadObjects[]>();
-  const add = (name: string, claim: WorkloadObjects): void => {
-    placed(within(claim.origin, "pattern"), () => checkPatterns(claim.declaration));
-    claims.set(name, [...(claims.get(name) ?? []), claim]);
+  const declarations = new Map<string, PlacedDeclaration[]>();
+  const add = (name: string, declared: PlacedDeclaration): void => {
+    placed(within(declared.origin, "pattern"), () => checkPatterns(declared.declaration));
+    declarations.set(name, [...(declarations.get(name) ?? []), declared]);
   };
   for (const [by, holder] of [
     ["blueprint", blueprint],
@@ -45,7 +45,7 @@ export function inputsOf(blueprint: Blueprint | undefined, type: WorkloadType | 
     add(name, { by: "margo", declaration: { ...rules, default: value, optional, immutable, description }, origin });
   }
   return new Map(
-    Array.from(claims, ([name, all]): [string, Input] => {
+    Array.from(declarations, ([name, all]): [string, Input] => {
       const any = (flag: "immutable" | "sensitive") => all.some(({ declaration }) => declaration[flag]);
       // Restating an input to describe it or narrow it does not make it required.
       const says = all.find(({ by, declaration }) => by !== "blueprint" || declaration.optional !== undefined);
@@ -53,7 +53,7 @@ export function inputsOf(blueprint: Blueprint | undefined, type: WorkloadType | 
         name,
         {
           name,
-          claims: all,
+          declarations: all,
           optional: says?.declaration.optional === true,
           immutable: any("immutable"),
           sensitive: any("sensitive"),
@@ -63,12 +63,14 @@ export function inputsOf(blueprint: Blueprint | undefined, type: WorkloadType | 
   );
 }
 
-export function hasOwnValue({ claims }: Input): boolean {
-  return claims.some(({ declaration }) => declaration.default !== undefined || declaration.computed !== undefined);
+export function hasOwnValue({ declarations }: Input): boolean {
+  return declarations.some(
+    ({ declaration }) => declaration.default !== undefined || declaration.computed !== undefined,
+  );
 }
 
-export function defaultOf({ claims }: Input): Value | undefined {
-  return claims.find(({ declaration }) => declaration.default !== undefined)?.declaration.default;
+export function defaultOf({ declarations }: Input): Value | undefined {
+  return declarations.find(({ declaration }) => declaration.default !== undefined)?.declaration.default;
 }
 
 /** Throws unless the blueprint works with every set of values that its type allows. */
@@ -87,16 +89,18 @@ export function breakages(promised: Inputs, offered: Inputs): Problem[] {
     .map(({ name }) => problem(`input "${name}" was removed`));
   const changed = [...offered.values()].flatMap((input) => {
     const before = promised.get(input.name);
-    const problems = input.claims.flatMap(({ declaration, origin }) => {
-      const reasons = before?.claims.map((claim) => narrowing(claim.declaration, declaration)) ?? [];
+    const problems = input.declarations.flatMap(({ declaration, origin }) => {
+      const reasons = before?.declarations.map((declared) => narrowing(declared.declaration, declaration)) ?? [];
       return reasons.length > 0 && reasons.every(Boolean) ? problem(`input "${input.name}" ${reasons[0]}`, origin) : [];
     });
     const isRequired = (each: Input | undefined): boolean =>
       each !== undefined &&
       !hasOwnValue(each) &&
-      (!each.optional || each.claims.some(({ by, declaration }) => by === "margo" && !declaration.optional));
+      (!each.optional || each.declarations.some(({ by, declaration }) => by === "margo" && !declaration.optional));
     if (isRequired(input) && !isRequired(before)) {
-      problems.push(problem(`input "${input.name}" is newly required; give it a default`, input.claims[0]?.origin));
+      problems.push(
+        problem(`input "${input.name}" is newly required; give it a default`, input.declarations[0]?.origin),
+      );
     }
     return problems;
   });

@@ -4,6 +4,7 @@ import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts
 import { documentsOf, isManifest } from "../merge/documents.ts";
 import { KUBERNETES } from "../stamping/output.ts";
 import {
+  ABSENT,
   basePath,
   type LoggedRemoval,
   type Publication,
@@ -78,10 +79,14 @@ export async function readPublished(tree: Tree): Promise<Published> {
   return { tree, workloads: new Map(workloads), removals };
 }
 
+export function recordsIn({ workloads }: Published): WorkloadRecord[] {
+  return [...workloads.values()].flatMap(({ record }) => record ?? []);
+}
+
 /** The workload's last change: its record, or the entry that its removal left. */
 export function lastPublication({ workloads, removals }: Published, workload: string): Publication | undefined {
   return (
-    workloads.get(workload)?.record ?? removals.findLast((each) => each.workload === workload && each.digest === "")
+    workloads.get(workload)?.record ?? removals.findLast((each) => each.workload === workload && each.digest === ABSENT)
   );
 }
 

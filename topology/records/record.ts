@@ -52,6 +52,11 @@ export type Publication = z.infer<typeof publicationSchema>;
 export type WorkloadRecord = z.infer<typeof recordSchema>;
 export type LoggedRemoval = z.infer<typeof removalSchema>;
 export type Writer = Pick<Publication, "writtenBy" | "fleetTime">;
+/** What a publication says of the rollout that it is part of. */
+export type RolloutFacts = Pick<Publication, "rollout">;
+
+/** The digest of a workload that is not there. */
+export const ABSENT = "";
 
 export function recordPath(workload: string): string {
   return `${RECORDS}${workload}/record`;

@@ -46,12 +46,12 @@ export interface Settled extends StampResult {
 export function standalone(stamped: readonly StampResult[]): Settled[] {
   const variants = stamped.flatMap(({ variant }) => variant ?? []);
   const borrowed = borrowings(variants);
-  const claims = (variants.length < 2 ? [] : variants).map((variant) => {
+  const objects = (variants.length < 2 ? [] : variants).map((variant) => {
     const { workload } = variant;
     const after = objectsOf(variant, borrowed.get(workload) ?? []);
     return { workload, topology: ownerOf(variant.compiled.workload.topology), before: [], after, borrowed: [] };
   });
-  const { clashes } = resolveOwnership(claims);
+  const { clashes } = resolveOwnership(objects);
   return stamped.map((each) => {
     const { workload } = each;
     const clash = clashes.get(workload.name);

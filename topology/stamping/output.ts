@@ -10,7 +10,7 @@ import {
   withNode,
 } from "../../functions/krm/resource.ts";
 import { runsKubernetes } from "../../functions/margo/device.ts";
-import { asPublished, isDeployment } from "../../functions/margo/formats.ts";
+import { asPublished, deploymentId, isDeployment } from "../../functions/margo/formats.ts";
 import { isKustomization } from "../../functions/pipeline/package-files.ts";
 import { fault } from "../../support/problem.ts";
 import { kustomizationFault } from "../fleet/blueprint.ts";
@@ -38,6 +38,10 @@ export function kubernetesFolder(workload: string): string {
 
 export function margoFile(workload: string): string {
   return `${MARGO}${workload}.yaml`;
+}
+
+export function margoIdOf({ deployment }: Output): string | undefined {
+  return deployment && deploymentId(deployment.node);
 }
 
 export function outputOf(

@@ -8,7 +8,7 @@ import { DEPLOYMENT } from "./output.ts";
 
 const NAMESPACE = "Namespace/";
 
-/** A deployment claims its id, and counts as one object for each component, since each is an installation. */
+/** A deployment owns its id, and counts as one object for each component, since each is an installation. */
 export function deploymentObjects(workload: string, node: Node): string[] {
   const components = itemsOf(get(node, "spec", "deploymentProfile", "components"));
   return [
@@ -84,13 +84,13 @@ export interface Ownership {
   readonly remaining: { has: (id: string) => boolean };
 }
 
-export function resolveOwnership(claims: readonly WorkloadObjects[]): Ownership {
+export function resolveOwnership(workloads: readonly WorkloadObjects[]): Ownership {
   const clashes = new Map<string, string>();
   const bonds = new Map<string, string[]>();
-  const [holders, claimants] = [new Map<string, WorkloadObjects>(), new Map<string, WorkloadObjects[]>()];
-  for (const claim of claims) {
-    for (const id of claim.before) holders.set(id, claim);
-    for (const id of claim.after ?? claim.before) ensure(claimants, id, () => []).push(claim);
+  const [holders, nextHolders] = [new Map<string, WorkloadObjects>(), new Map<string, WorkloadObjects[]>()];
+  for (const own of workloads) {
+    for (const id of own.before) holders.set(id, own);
+    for (const id of own.after ?? own.before) ensure(nextHolders, id, () => []).push(own);
   }
   const named = ({ workload, topology }: WorkloadObjects): string =>
     `workload ${workload}${topology && ` of Topology ${topology}`}`;
@@ -98,29 +98,26 @@ export function resolveOwnership(claims: readonly WorkloadObjects[]): Ownership 
     ensure(bonds, a.workload, () => []).push(b.workload);
     ensure(bonds, b.workload, () => []).push(a.workload);
   };
-  for (const [id, rivals] of claimants) {
+  for (const [id, rivals] of nextHolders) {
     const holder = holders.get(id);
-    for (const claim of rivals) {
-      if (claim === holder || !claim.after) continue;
-      const rival = rivals.find((each) => each !== claim);
+    for (const own of rivals) {
+      if (own === holder || !own.after) continue;
+      const rival = rivals.find((each) => each !== own);
       if (rival)
         clashes.set(
-          claim.workload,
-          `${id} is claimed by both ${[claim, rival].map(named).sort().join(" and ")}; rename it in one`,
+          own.workload,
+          `${id} is claimed by both ${[own, rival].map(named).sort().join(" and ")}; rename it in one`,
         );
-      else if (holder) bind(claim, holder);
+      else if (holder) bind(own, holder);
     }
   }
-  for (const claim of claims) {
-    for (const id of claim.borrowed) {
-      const [holder, [claimant]] = [holders.get(id), claimants.get(id) ?? []];
-      if (claimant && claimant !== holder && claim.after) bind(claim, claimant);
-      if (!claimant && holder)
-        clashes.set(
-          holder.workload,
-          `this would remove ${id}, which ${named(claim)} needs too; publish them in one run`,
-        );
+  for (const own of workloads) {
+    for (const id of own.borrowed) {
+      const [holder, [nextHolder]] = [holders.get(id), nextHolders.get(id) ?? []];
+      if (nextHolder && nextHolder !== holder && own.after) bind(own, nextHolder);
+      if (!nextHolder && holder)
+        clashes.set(holder.workload, `this would remove ${id}, which ${named(own)} needs too; publish them in one run`);
     }
   }
-  return { clashes, bonds, remaining: claimants };
+  return { clashes, bonds, remaining: nextHolders };
 }

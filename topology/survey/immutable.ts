@@ -3,6 +3,7 @@ import { canonicalJson, own } from "../../functions/yaml/value.ts";
 import { digest } from "../../support/digest.ts";
 import { type Problem, problem } from "../../support/problem.ts";
 import type { WorkloadRecord } from "../records/record.ts";
+import { margoIdOf } from "../stamping/output.ts";
 import type { Variant } from "../stamping/stamp.ts";
 
 const HASHED = "sha256:";
@@ -28,6 +29,8 @@ export function immutableValues(
 }
 
 export function changedImmutables(variant: Variant, { immutable, salt, margoId }: WorkloadRecord): Problem[] {
+  // A new Margo id is a new installation, which starts afresh.
+  if (margoId !== margoIdOf(variant)) return [];
   return immutableInputs(variant).flatMap(([name, json]) => {
     const old = own(immutable, name);
     if (old === undefined || old === json || old === HASHED + digest(salt + json)) return [];

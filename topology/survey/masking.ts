@@ -4,6 +4,7 @@ import type { Node } from "../../functions/yaml/tree.ts";
 import { isSecret, mask, SECRET_FIELDS } from "../inputs/secrets.ts";
 import { type Difference, type Identified, leavesOf, overlap } from "../merge/differences.ts";
 import { kindOfId } from "../merge/documents.ts";
+import type { WorkloadRecord } from "../records/record.ts";
 import { DEPLOYMENT } from "../stamping/output.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import type { FieldChange } from "./proposal.ts";
@@ -26,6 +27,14 @@ export function sensitiveFieldsOf(variant: Variant): string[] {
       const isHeld = !isAlwaysMasked && secrets.some((secret) => text.includes(secret));
       return isHeld || mask(field, secrets) !== field ? `${mask(id, secrets)} ${mask(field, secrets)}` : [];
     }),
+  );
+}
+
+/** Hides what was sensitive when the record was written, and what is sensitive in the variant now. */
+export function maskingFor(record: WorkloadRecord | undefined, variant: Variant | undefined): Masking {
+  return new Masking(
+    [...(record?.sensitiveFields ?? []), ...(variant ? sensitiveFieldsOf(variant) : [])],
+    variant?.secrets,
   );
 }
 

@@ -1,12 +1,16 @@
 import type { Problem } from "../../support/problem.ts";
+import type { Published } from "../records/published.ts";
+import { editedPaths, lastPublication } from "../records/published.ts";
 import type { Publication, WorkloadRecord } from "../records/record.ts";
 
-export type Action = "add" | "change" | "remove" | "none";
+export type Action = "add" | "change" | "remove";
 
-/** Why a variant stays as it is: `failed` wants a fix, `held` a person's decision. */
-export interface Obstacle {
-  readonly state: "failed" | "held";
-  readonly problems: readonly Problem[];
+/** One workload on one cluster. */
+export interface Subject {
+  readonly cluster: string;
+  readonly workload: string;
+  /** The Topology, as `ownerOf` names it. */
+  readonly topology: string;
 }
 
 /** Objects that would leave the cluster. */
@@ -29,45 +33,121 @@ export interface FieldChange {
   readonly after?: string | undefined;
 }
 
-/** A record, less what is known only when it is written. */
-export type Draft = Omit<WorkloadRecord, "writtenAt" | "writtenBy"> & { readonly writtenAt?: string };
+/** A record, less what is known only when it is written. It has a time if its output is already published. */
+export type RecordDraft = Omit<WorkloadRecord, "writtenAt" | "writtenBy"> & { readonly writtenAt?: string };
 
-/** What a run would do with one workload on one cluster. It holds no file's text. */
-export interface Proposal {
-  readonly cluster: string;
-  readonly workload: string;
-  /** The Topology, as `ownerOf` names it. */
-  readonly topology: string;
-  readonly action: Action;
-  /** The digest of the wanted render; empty if none is wanted, undefined if that is not known. */
-  readonly desired: string | undefined;
-  readonly published?: Publication | undefined;
-  readonly obstacle?: Obstacle | undefined;
-  /** It failed because of what the fleet says. */
-  readonly isBadInput?: boolean | undefined;
-  readonly warnings: readonly Problem[];
+/** A path's new blob, or null where the file goes. */
+export type FileEdit = readonly [path: string, blob: string | null];
+
+export interface ProposalBase extends Subject {
+  /** The same in every run, and unique within one. */
+  readonly id: string;
+  /** The last change that the repository records. */
+  readonly published: Publication | undefined;
+  /** The paths that people have changed. */
   readonly handEdits: readonly string[];
-  /** The new blob of each path that changes, or undefined where it goes. */
-  readonly edits?: ReadonlyMap<string, string | undefined> | undefined;
-  readonly record?: Draft | undefined;
-  readonly source?: string | undefined;
+  readonly warnings: readonly Problem[];
+}
+
+/** What is wanted is not known: the render failed, or the repository cannot be read. */
+export interface Unrendered extends ProposalBase {
+  readonly kind: "unrendered";
+  readonly problems: readonly Problem[];
+  /** It failed because of what the fleet says. */
+  readonly isBadInput: boolean;
+}
+
+/** The repository has what is wanted. */
+export interface Current extends ProposalBase {
+  readonly kind: "current";
+  /** Of the wanted render, or `ABSENT`. */
+  readonly digest: string;
+}
+
+interface Differing extends ProposalBase {
+  /** Of the wanted render, or `ABSENT`. */
+  readonly digest: string;
   readonly removal?: Removal | undefined;
-  /** Workloads that must be in the same commit, since objects move between them. */
-  readonly boundTo?: readonly string[] | undefined;
-  /** The commit that had made this change, and that a person reverted. */
-  readonly reverted?: string | undefined;
+  /** Listed only for a plan. */
   readonly changes?: readonly FieldChange[] | undefined;
 }
 
-export function obstructed(proposal: Proposal, state: Obstacle["state"], problems: readonly Problem[]): Proposal {
-  return { ...proposal, obstacle: proposal.obstacle ?? { state, problems }, edits: undefined, record: undefined };
+/** What is wanted cannot be written: `failed` needs a fix, and `held` a person's decision. */
+export interface Blocked extends Differing {
+  readonly kind: "blocked";
+  /** Undefined if the render is published, and the trouble lies in a hand edit alone. */
+  readonly action: Action | undefined;
+  readonly state: "failed" | "held";
+  readonly problems: readonly Problem[];
 }
 
-export function isPending({ action, obstacle }: Proposal): boolean {
-  return action !== "none" && !obstacle;
+interface Ready extends Differing {
+  readonly edits: readonly FileEdit[];
+  /** Workloads that must be in the same commit, since objects move between them. */
+  readonly boundTo: readonly string[];
 }
 
-/** What is published there is what is wanted. */
-export function isCurrent({ published, desired }: Proposal): boolean {
-  return published !== undefined && published.digest === desired;
+export interface Write extends Ready {
+  readonly kind: "write";
+  readonly action: "add" | "change";
+  readonly record: RecordDraft;
+  /** Where the blueprint came from, for the commit's message. */
+  readonly blueprint: string;
+}
+
+export interface Remove extends Ready {
+  readonly kind: "remove";
+  readonly action: "remove";
+}
+
+/** A change that is ready to be committed, if the guard and the waves allow it. */
+export type Pending = Write | Remove;
+
+/** What a run would do with one workload on one cluster. It is plain JSON, and holds no file's text. */
+export type Proposal = Unrendered | Current | Blocked | Pending;
+
+export function proposalBase(subject: Subject, published: Published | undefined): ProposalBase {
+  const { cluster, workload, topology } = subject;
+  const present = published?.workloads.get(workload);
+  return {
+    id: `${cluster}/${workload}`,
+    cluster,
+    workload,
+    topology,
+    published: published && lastPublication(published, workload),
+    handEdits: present?.record ? editedPaths(present) : [],
+    warnings: [],
+  };
+}
+
+/** The proposal, stopped for these reasons. One that is already stopped keeps its first reasons. */
+export function blocked(proposal: Proposal, state: Blocked["state"], problems: readonly Problem[]): Proposal {
+  if (!isPending(proposal) || problems.length === 0) return proposal;
+  const { id, cluster, workload, topology, published, handEdits, warnings, action, digest, removal, changes } =
+    proposal;
+  const base = { id, cluster, workload, topology, published, handEdits, warnings };
+  return { ...base, kind: "blocked", action, digest, removal, changes, state, problems };
+}
+
+export function isPending(proposal: Proposal): proposal is Pending {
+  return proposal.kind === "write" || proposal.kind === "remove";
+}
+
+/** Whether the proposal would change something, blocked or not. */
+export function isChange(proposal: Proposal): proposal is Pending | (Blocked & { readonly action: Action }) {
+  return "action" in proposal && proposal.action !== undefined;
+}
+
+/** Undefined if it is not known. */
+export function wantedDigest(proposal: Proposal): string | undefined {
+  return proposal.kind === "unrendered" ? undefined : proposal.digest;
+}
+
+/** Whether the wanted render is the one that is published. */
+export function isPublished(proposal: Proposal): boolean {
+  return proposal.published !== undefined && proposal.published.digest === wantedDigest(proposal);
+}
+
+export function removalIn(proposal: Proposal): Removal | undefined {
+  return isChange(proposal) ? proposal.removal : undefined;
 }

@@ -1,7 +1,9 @@
 import { problem } from "../../support/problem.ts";
-import { lastPublication, type Published } from "../records/published.ts";
-import { obstructed } from "./proposal.ts";
-import { type ClusterSurvey, conflictPolicyOf, type Surveying } from "./survey.ts";
+import type { Published } from "../records/published.ts";
+import { lastPublication } from "../records/published.ts";
+import { blocked, isPublished, wantedDigest } from "./proposal.ts";
+import type { ClusterSurvey, SurveyOptions } from "./survey.ts";
+import { conflictPolicyOf } from "./survey.ts";
 
 /** Topovar's later commits pass the mark on, since only a branch's tip is ever read. */
 export const REVERTED_TRAILER = "Topovar-Reverted:";
@@ -14,20 +16,17 @@ export function revertedBy(message: string): string[] {
 
 /** Holds the changes that would bring back what `commit` had, which is `undone`. */
 export function holdReverted(
-  summary: ClusterSurvey,
+  survey: ClusterSurvey,
   commit: string,
   undone: Published,
-  surveying: Surveying,
+  options: SurveyOptions,
 ): ClusterSurvey {
-  const proposals = summary.proposals.map((proposal) => {
-    const { workload, desired, topology } = proposal;
+  const proposals = survey.proposals.map((proposal) => {
     const wasUndone =
-      desired !== undefined &&
-      lastPublication(undone, workload)?.digest === desired &&
-      proposal.published?.digest !== desired;
-    if (!wasUndone || conflictPolicyOf(topology, surveying) === "take-new") return proposal;
+      !isPublished(proposal) && lastPublication(undone, proposal.workload)?.digest === wantedDigest(proposal);
+    if (!wasUndone || conflictPolicyOf(proposal.topology, options) === "take-new") return proposal;
     const message = `a person reverted this change (commit ${commit.slice(0, 7)}); change the source, or pass --on-conflict take-new`;
-    return { ...obstructed(proposal, "held", [problem(message)]), reverted: commit };
+    return blocked(proposal, "held", [problem(message)]);
   });
-  return { ...summary, proposals };
+  return { ...survey, proposals };
 }

@@ -1,17 +1,23 @@
-import { digest } from "../../support/digest.ts";
-import { type Problem, problem } from "../../support/problem.ts";
-import { kindOfId } from "../merge/documents.ts";
-import { editedPaths, lastPublication, type Published, UNPUBLISHED, unownedObjects } from "../records/published.ts";
-import type { LoggedRemoval, Publication, WorkloadRecord } from "../records/record.ts";
-import type { Topology } from "../schema/resources.ts";
-import { isSameOwner, ownerOf, owns } from "../schema/resources.ts";
+import type { Problem } from "../../support/problem.ts";
+import { problem } from "../../support/problem.ts";
+import type { Workload } from "../fleet/layers.ts";
+import type { Published } from "../records/published.ts";
+import { lastPublication, recordsIn, UNPUBLISHED } from "../records/published.ts";
+import type { LoggedRemoval, WorkloadRecord } from "../records/record.ts";
+import { ABSENT } from "../records/record.ts";
+import type { Cluster } from "../schema/resources.ts";
+import { ownerOf, owns } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
-import type { StampResult } from "../stamping/cluster.ts";
-import { DEPLOYMENT, KUBERNETES } from "../stamping/output.ts";
-import { borrowings, resolveOwnership, type WorkloadObjects } from "../stamping/ownership.ts";
-import { type Comparing, type Comparison, compare } from "./compare.ts";
-import { Masking } from "./masking.ts";
-import { obstructed, type Proposal, type Removal } from "./proposal.ts";
+import { stampAll } from "../stamping/cluster.ts";
+import { KUBERNETES } from "../stamping/output.ts";
+import { borrowings } from "../stamping/ownership.ts";
+import type { Variant } from "../stamping/stamp.ts";
+import type { CompareOptions, Comparison, Target } from "./compare.ts";
+import { compare } from "./compare.ts";
+import { checkFinalTree } from "./final-tree.ts";
+import type { Proposal, Subject } from "./proposal.ts";
+import { proposalBase } from "./proposal.ts";
+import type { Scope } from "./scope.ts";
 
 /** All that a run keeps of one cluster. */
 export interface ClusterSurvey {
@@ -20,243 +26,114 @@ export interface ClusterSurvey {
   readonly removals: readonly LoggedRemoval[];
   /** How many files `kubernetes/` holds. */
   readonly kubernetesFiles: number;
-  /** Why the cluster's folder could not be read. */
-  readonly problems?: readonly Problem[] | undefined;
+  /** Why the run cannot tell all that the cluster's folder holds. */
+  readonly problems: readonly Problem[];
 }
 
-export interface Surveying extends Comparing {
-  /** The Topologies in this run. Only their output may change. */
-  readonly topologies: readonly Topology[];
+export interface SurveyOptions extends CompareOptions {
+  readonly scope: Scope;
+  /** In place of each Topology's own. */
   readonly onConflict: ConflictPolicy | undefined;
-  /** The Topology that this run removes a published workload for; undefined if it stays. */
-  readonly removerOf: (cluster: string, stamp: Publication) => string | undefined;
-  readonly isCluster: (name: string) => boolean;
 }
 
-/** Compares a cluster's variants with its repository, and checks the tree that the changes would leave. */
+/** Stamps a cluster's variants, compares them with its folder, and checks the tree that the changes would leave. */
 export async function surveyCluster(
-  cluster: string,
-  stamped: readonly StampResult[],
+  cluster: Cluster,
   published: Published,
-  surveying: Surveying,
+  options: SurveyOptions,
 ): Promise<ClusterSurvey> {
-  const records = [...published.workloads.values()].flatMap(({ record }) => record ?? []);
-  const vetted = stamped.map((each) => ({
-    ...each,
-    problems: each.variant ? ownershipErrors(cluster, each, published, surveying) : each.problems,
-  }));
-  const good = vetted.flatMap(({ variant, problems }) => (variant && problems.length === 0 ? variant : []));
-  const isSharedFolder = ({ cluster: other }: WorkloadRecord): boolean =>
-    other !== cluster && surveying.isCluster(other);
-  const leaving = records.filter(
-    (record) => !isSharedFolder(record) && surveying.removerOf(cluster, record) !== undefined,
+  const { scope } = options;
+  const stamped = (await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject)).map((each) => {
+    const problems = each.variant ? ownershipErrors(cluster, each.workload, published, scope) : [];
+    return problems.length > 0 ? { ...each, variant: undefined, problems } : each;
+  });
+  const variants = stamped.flatMap(({ variant }) => variant ?? []);
+  const records = recordsIn(published);
+  const removerOf = (record: WorkloadRecord): string | undefined =>
+    isOfAnotherCluster(record, cluster, scope) ? undefined : scope.removerOf(cluster.name, record);
+  const untouched = records.filter(
+    (record) => !removerOf(record) && !variants.some(({ workload }) => workload === record.workload),
   );
-  const kept = records.filter(
-    (record) => !leaving.includes(record) && !good.some(({ workload }) => workload === record.workload),
-  );
-  const borrowed = borrowings(good, records, kept);
+  const borrowed = borrowings(variants, records, untouched);
 
-  const wishFor = (workload: string, topology: string) => {
-    const spec = surveying.topologies.find((each) => ownerOf(each) === topology)?.spec;
-    return {
-      cluster,
-      workload,
-      topology,
-      borrowed: borrowed.get(workload) ?? [],
-      onConflict: conflictPolicyOf(topology, surveying),
-      hasRollout: spec?.rollout !== undefined,
+  const compareWith = (subject: Subject, variant: Variant | undefined): Promise<Comparison> => {
+    const target: Target = {
+      ...subject,
+      variant,
+      borrowed: borrowed.get(subject.workload) ?? [],
+      onConflict: conflictPolicyOf(subject.topology, options),
+      hasRollout: scope.topologyNamed(subject.topology)?.spec.rollout !== undefined,
     };
+    return compare(target, published, options);
   };
-  const comparisons = await Promise.all([
-    ...vetted.map(
-      ({ workload: { name, topology }, variant, problems, isBadInput }): Comparison | Promise<Comparison> =>
-        variant && problems.length === 0
-          ? compare({ ...wishFor(name, ownerOf(topology)), variant }, published, surveying)
-          : {
-              proposal: failedProposal(
-                { cluster, workload: name, topology: ownerOf(topology), isBadInput },
-                problems,
-                published,
-              ),
-            },
-    ),
-    ...leaving.map((record) =>
-      compare(
-        { ...wishFor(record.workload, surveying.removerOf(cluster, record) as string), variant: undefined },
-        published,
-        surveying,
-      ),
-    ),
-  ]);
-
-  const isChanging = comparisons.some(({ after }) => after);
-  const proposals = isChanging
-    ? settle(
-        withoutDuplicates(
-          comparisons,
-          await unownedObjects(
-            published,
-            stamped.map(({ workload }) => workload.name),
-          ),
-          records,
-        ),
-        records,
-        borrowed,
-        published,
-      )
-    : comparisons.map(({ proposal }) => proposal);
+  const wanted = stamped.map(({ workload, variant, problems, isBadInput }): Comparison | Promise<Comparison> => {
+    const subject = subjectOf(cluster, workload);
+    if (variant) return compareWith(subject, variant);
+    return { proposal: { ...proposalBase(subject, published), kind: "unrendered", problems, isBadInput } };
+  });
+  const unwanted = records.flatMap((record) => {
+    const topology = removerOf(record);
+    return topology ? compareWith({ cluster: cluster.name, workload: record.workload, topology }, undefined) : [];
+  });
+  const proposals = await checkFinalTree(await Promise.all([...wanted, ...unwanted]), published, borrowed);
   return {
-    cluster,
-    proposals: [...proposals, ...alreadyRemoved(cluster, published, surveying)],
+    cluster: cluster.name,
+    proposals: [...proposals, ...alreadyRemoved(cluster, published, scope)],
     removals: published.removals,
     kubernetesFiles: [...published.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
+    problems: [],
   };
 }
 
-export function conflictPolicyOf(topology: string, { onConflict, topologies }: Surveying): ConflictPolicy {
-  return onConflict ?? topologies.find((each) => ownerOf(each) === topology)?.spec.onConflict ?? "hold";
+/** The survey of a cluster whose folder cannot be read. */
+export function unreadableCluster(cluster: Cluster, problems: readonly Problem[], scope: Scope): ClusterSurvey {
+  const proposals = scope.assignedTo(cluster).map(({ workload }): Proposal => {
+    return {
+      ...proposalBase(subjectOf(cluster, workload), undefined),
+      kind: "unrendered",
+      problems,
+      isBadInput: false,
+    };
+  });
+  return { cluster: cluster.name, proposals, removals: [], kubernetesFiles: 0, problems };
 }
 
-export function failedProposal(
-  names: Pick<Proposal, "cluster" | "workload" | "topology" | "isBadInput">,
-  problems: readonly Problem[],
-  published?: Published,
-): Proposal {
-  const present = published?.workloads.get(names.workload) ?? UNPUBLISHED;
-  return {
-    ...names,
-    action: "none",
-    desired: undefined,
-    published: published && lastPublication(published, names.workload),
-    obstacle: { state: "failed", problems },
-    warnings: [],
-    handEdits: present.record ? editedPaths(present) : [],
-  };
+export function conflictPolicyOf(topology: string, { onConflict, scope }: SurveyOptions): ConflictPolicy {
+  return onConflict ?? scope.topologyNamed(topology)?.spec.onConflict ?? "hold";
+}
+
+function subjectOf(cluster: Cluster, { name, topology }: Workload): Subject {
+  return { cluster: cluster.name, workload: name, topology: ownerOf(topology) };
+}
+
+function isOfAnotherCluster(record: WorkloadRecord, cluster: Cluster, scope: Scope): boolean {
+  return record.cluster !== cluster.name && scope.clusterNamed(record.cluster) !== undefined;
 }
 
 /** Why this workload may not write where it would. */
-function ownershipErrors(
-  cluster: string,
-  { workload }: StampResult,
-  published: Published,
-  { topologies, isCluster }: Surveying,
-): readonly Problem[] {
+function ownershipErrors(cluster: Cluster, workload: Workload, published: Published, scope: Scope): readonly Problem[] {
   const { record, problems } = published.workloads.get(workload.name) ?? UNPUBLISHED;
   if (!record) return problems;
-  if (record.cluster !== cluster && isCluster(record.cluster)) {
+  if (isOfAnotherCluster(record, cluster, scope))
     return [
       problem(
         `this repository folder holds the output of cluster ${record.cluster}; give each cluster its own`,
         workload.origin,
       ),
     ];
-  }
-  if (topologies.some((topology) => owns(topology, record.owner))) return [];
-  const ways = `include that Topology in the run, list it in spec.formerNames, or rename the workload`;
+  if (scope.topologies.some((topology) => owns(topology, record.owner))) return [];
+  const ways = "include that Topology in the run, list it in spec.formerNames, or rename the workload";
   return [
     problem(`the published workload "${workload.name}" belongs to Topology ${record.owner}; ${ways}`, workload.origin),
   ];
 }
 
-/** Sync agents refuse a tree that holds one object twice. */
-function withoutDuplicates(
-  comparisons: readonly Comparison[],
-  unowned: ReadonlyMap<string, string>,
-  records: readonly WorkloadRecord[],
-): readonly Comparison[] {
-  if (unowned.size === 0) return comparisons;
-  return comparisons.map((comparison) => {
-    const {
-      proposal,
-      before = records.find(({ workload }) => workload === proposal.workload)?.objects,
-      after = [],
-    } = comparison;
-    const problems = after.flatMap((id) => {
-      const file = unowned.get(id);
-      return file && !before?.includes(id)
-        ? problem(`${id} is already in this file, which no Topology owns; remove it here or from the blueprint`, {
-            file,
-          })
-        : [];
-    });
-    return problems.length > 0 ? { ...comparison, proposal: obstructed(proposal, "failed", problems) } : comparison;
-  });
-}
-
-function settle(
-  comparisons: readonly Comparison[],
-  records: readonly WorkloadRecord[],
-  borrowed: ReadonlyMap<string, readonly string[]>,
-  published: Published,
-): Proposal[] {
-  const claims = new Map<string, WorkloadObjects>(
-    records.map(({ workload, owner, objects, borrowed = [] }) => [
-      workload,
-      { workload, topology: owner, before: objects, after: undefined, borrowed },
-    ]),
-  );
-  for (const { proposal, before, after } of comparisons) {
-    const { workload, topology } = proposal;
-    const old = claims.get(workload);
-    const needs = after ? (borrowed.get(workload) ?? []) : (old?.borrowed ?? []);
-    claims.set(workload, { workload, topology, before: before ?? old?.before ?? [], after, borrowed: needs });
-  }
-  const { clashes, bonds, remaining } = resolveOwnership([...claims.values()]);
-  const unrendered = comparisons.flatMap(({ proposal }) => (proposal.desired === undefined ? proposal : []));
-
-  return comparisons.map(({ proposal, after }) => {
-    const { workload, topology } = proposal;
-    const clash = clashes.get(workload);
-    const { before } = claims.get(workload) as WorkloadObjects;
-    const removal = after && removalOf(proposal, { before, after }, remaining, published);
-    // What a failed workload would hold is not known: it may be the new home of what is going.
-    const heirs = removal ? unrendered.filter((each) => isSameOwner(each.topology, topology)) : [];
-    const boundTo = [...(bonds.get(workload) ?? []), ...heirs.map((each) => each.workload)];
-    const settled = { ...proposal, boundTo, removal };
-    return clash ? obstructed(settled, "failed", [problem(clash)]) : settled;
-  });
-}
-
-function removalOf(
-  { cluster, workload, action }: Proposal,
-  { before, after }: { readonly before: readonly string[]; readonly after: readonly string[] },
-  remaining: { has: (id: string) => boolean },
-  published: Published,
-): Removal | undefined {
-  // A new Margo id is asked for by name. What counts is whether the components stay.
-  const counted = before.filter((id) => !id.startsWith(`${DEPLOYMENT}/`));
-  const objects = counted.filter((id) => !remaining.has(id));
-  if (action !== "remove" && objects.length === 0) return undefined;
-  const present = published.workloads.get(workload);
-  const masking = new Masking(present?.record?.sensitiveFields);
-  return {
-    id: digest([cluster, workload, present?.recordBlob, action, ...objects].join("\n"), 16),
-    isWhole: action === "remove" || after.length === 0,
-    objects: objects.map((id) => masking.place({ id, field: "" }, true).id),
-    kinds: [...new Set(objects.map(kindOfId))],
-    total: counted.length,
-  };
-}
-
 /** While a removal rolls out, the clusters that it has reached are the ones whose health opens the next wave. */
-function alreadyRemoved(cluster: string, published: Published, { removerOf, topologies }: Surveying): Proposal[] {
+function alreadyRemoved({ name: cluster }: Cluster, published: Published, scope: Scope): Proposal[] {
   return published.removals.flatMap((removal): Proposal[] => {
-    const topology =
-      removal.rollout && removal === lastPublication(published, removal.workload)
-        ? removerOf(cluster, removal)
-        : undefined;
-    if (!topology || !topologies.some((each) => each.spec.rollout && ownerOf(each) === topology)) return [];
-    return [
-      {
-        cluster,
-        workload: removal.workload,
-        topology,
-        action: "none",
-        desired: "",
-        published: removal,
-        warnings: [],
-        handEdits: [],
-      },
-    ];
+    const { workload, rollout } = removal;
+    const topology = rollout && removal === lastPublication(published, workload) && scope.removerOf(cluster, removal);
+    if (!topology || !scope.topologyNamed(topology)?.spec.rollout) return [];
+    return [{ ...proposalBase({ cluster, workload, topology }, published), kind: "current", digest: ABSENT }];
   });
 }

@@ -1,21 +1,29 @@
-import { memoize, once } from "../../support/collections.ts";
+import { memoize } from "../../support/collections.ts";
 import { fault } from "../../support/problem.ts";
+import type { Commit } from "../../topology/records/history.ts";
 import { FOLDERS, type Tree } from "../../topology/records/published.ts";
 import type { ObjectReader, TreeEntry } from "./object-reader.ts";
 
-/** One commit of a repository. Only the folders that Topovar writes in are ever read. */
-export class Snapshot {
-  readonly commit: string | undefined;
+/** A commit in the cache. Only the folders that Topovar writes in are ever read. */
+export class GitCommit implements Commit {
+  readonly id: string;
+  readonly parents: readonly string[];
+  readonly message: string;
+  readonly #root: string;
   readonly #objects: ObjectReader;
   /** Many clusters may share the folders above their own. */
   readonly #folder = memoize((prefix: string) => this.#readFolder(prefix));
 
-  constructor(objects: ObjectReader, commit: string | undefined) {
+  /** `content` is the commit object, as git stores it. */
+  constructor(objects: ObjectReader, id: string, content: Buffer) {
+    const [headers = "", message = ""] = content.toString().split(/\n\n(.*)/s);
+    this.id = id;
+    this.parents = headers.match(/(?<=^parent )\w+/gm) ?? [];
+    this.message = message;
+    this.#root = headers.slice("tree ".length, headers.indexOf("\n"));
     this.#objects = objects;
-    this.commit = commit;
   }
 
-  /** `prefix` is the cluster's folder: empty, or ending in a slash. */
   async tree(prefix: string): Promise<Tree> {
     const files = new Map<string, string>();
     const visit = async ({ name, id, kind }: TreeEntry, parent: string): Promise<void> => {
@@ -27,17 +35,12 @@ export class Snapshot {
     return { files, read: (blob) => this.#objects.read(blob) };
   }
 
-  readonly message = once(async (): Promise<string> => {
-    const text = this.commit ? (await this.#objects.read(this.commit)).toString() : "";
-    return text.slice(text.indexOf("\n\n") + 2);
-  });
-
   async #readFolder(prefix: string): Promise<ReadonlyMap<string, TreeEntry>> {
     const [, parent, name] = /^(.*?)([^/]+)\/$/.exec(prefix) ?? [];
     const entry = name === undefined ? undefined : (await this.#folder(parent ?? "")).get(name);
     if (entry && entry.kind !== "tree")
       throw fault(`${prefix.slice(0, -1)} is not a folder in the repository; choose another directory`);
-    const id = prefix === "" && this.commit ? await this.#objects.rootOf(this.commit) : entry?.id;
+    const id = prefix === "" ? this.#root : entry?.id;
     return new Map((id ? await this.#objects.readTree(id) : []).map((each) => [each.name, each]));
   }
 }

@@ -2,10 +2,10 @@ import { meets, parseRequirements } from "../../functions/krm/label-selector.ts"
 import { own } from "../../functions/yaml/value.ts";
 import { fault } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
-import type { Fleet } from "../../topology/fleet/fleet.ts";
-import type { Cluster, Topology } from "../../topology/schema/resources.ts";
-import { isSameOwner, ownerOf } from "../../topology/schema/resources.ts";
-import { branchNameOf } from "./branches.ts";
+import type { Cluster, Topology } from "../schema/resources.ts";
+import { isSameOwner, ownerOf } from "../schema/resources.ts";
+import type { Fleet } from "./fleet.ts";
+import { branchNameOf } from "./repository.ts";
 
 /** Limits a run to part of the fleet. Whatever is given must hold. */
 export interface NarrowingOptions {
@@ -18,7 +18,7 @@ export interface NarrowingOptions {
   readonly shard?: string | undefined;
 }
 
-export interface Narrowing {
+export interface Narrowed {
   readonly topologies: readonly Topology[];
   readonly clusters: readonly Cluster[];
   readonly hasWorkload: (name: string) => boolean;
@@ -31,7 +31,7 @@ export function narrow(
   fleet: Fleet,
   options: NarrowingOptions,
   mayBeGone: readonly ("topology" | "workload")[] = [],
-): Narrowing {
+): Narrowed {
   const { topology, workload, cluster, selector, shard } = options;
   const isNamed = (each: Topology, name: string): boolean => isSameOwner(ownerOf(each), name);
   const topologies = fleet.topologies.filter((each) => !topology || topology.some((name) => isNamed(each, name)));

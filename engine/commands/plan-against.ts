@@ -1,0 +1,145 @@
+import type { Address, Destination } from "../../repositories/destinations/destination.ts";
+import { MemoryDestination } from "../../repositories/destinations/memory.ts";
+import { describeProblem, problem, problemsOf } from "../../support/problem.ts";
+import type { Approvals } from "../../topology/decide/decide.ts";
+import type { Fleet } from "../../topology/fleet/fleet.ts";
+import { fleetOf } from "../../topology/fleet/fleet.ts";
+import type { NarrowingOptions } from "../../topology/fleet/narrowing.ts";
+import type { History } from "../../topology/records/history.ts";
+import { ownerOf, owns } from "../../topology/schema/resources.ts";
+import type { Scope } from "../../topology/survey/scope.ts";
+import { resolveScope } from "../../topology/survey/scope.ts";
+import type { RemoteFor } from "../load/branches.ts";
+import type { Locate } from "../load/files.ts";
+import { loadEarlierFleet } from "../load/revision.ts";
+import type { Session } from "../load/session.ts";
+import type { Report } from "../report/report.ts";
+import { byClusterAndWorkload, countStates, ReportBuilder } from "../report/report.ts";
+import { apply } from "../run/apply.ts";
+import { decideRun } from "../run/decide.ts";
+import { runPipeline } from "../run/pipeline.ts";
+import type { Run, RunCommand } from "../run/run.ts";
+import { createRun, stampingLimit } from "../run/run.ts";
+import { surveyBranch } from "../run/survey.ts";
+
+/** Plans against an earlier revision of the fleet, as if that had been published. It reads no cluster's repository. */
+export async function planAgainst(session: Session, locate: Locate): Promise<Report> {
+  const { options } = session;
+  const fleet = session.load(false);
+  const scope = await session.resolve(fleet, "compare");
+  const builder = new ReportBuilder();
+  const request = { purpose: "publish", narrowing: {}, invalidClusters: 0, invalidTopologies: 0 } as const;
+  const earlier = await resolveScope(
+    unrestrained(earlierFleet(options.fleet, locate, builder)),
+    request,
+    session.sources(locate),
+  );
+  const destination = new EarlierFleet(earlier, fleet);
+  const report = await runPipeline(runInMemory("plan", scope, destination), inMemory, NO_APPROVALS, options);
+
+  noteOrphans(builder, earlier, scope, options);
+  const orphans = builder.build("plan");
+  const variants = [...report.variants, ...orphans.variants].sort(byClusterAndWorkload);
+  return {
+    ...report,
+    variants,
+    counts: countStates(variants),
+    problems: [...report.problems, ...orphans.problems],
+    // A digest names removals from the real records, and health is not known here.
+    heldRemovals: report.heldRemovals && { ...report.heldRemovals, digest: undefined },
+    rollouts: [],
+  };
+}
+
+const NO_APPROVALS: Approvals = { removals: [], waves: [] };
+
+const inMemory: RemoteFor = ({ name }) => ({ url: name, host: "", credentials: {} });
+
+function runInMemory(command: RunCommand, scope: Scope, destination: Destination): Run {
+  const healthSource = async () => undefined;
+  return createRun({
+    command,
+    scope,
+    destination,
+    healthSource,
+    clock: Date.now,
+    overrides: { skipWaves: true },
+    stamping: stampingLimit(),
+  });
+}
+
+function earlierFleet(paths: readonly string[], locate: Locate, builder: ReportBuilder): Fleet {
+  try {
+    return loadEarlierFleet(paths, locate);
+  } catch (error) {
+    for (const each of problemsOf(error))
+      builder.note("warning", [
+        problem(`the earlier fleet is invalid, so everything shows as added: ${describeProblem(each)}`),
+      ]);
+    return fleetOf([], async () => undefined);
+  }
+}
+
+/** The earlier fleet stands for what is published, so nothing may hold its output back. */
+function unrestrained(fleet: Fleet): Fleet {
+  return {
+    ...fleet,
+    clusters: fleet.clusters.map((each) => ({ ...each, spec: { ...each.spec, freeze: undefined } })),
+    topologies: fleet.topologies.map((each) => ({
+      ...each,
+      spec: { ...each.spec, suspend: false, rollout: undefined },
+    })),
+  };
+}
+
+/** Repositories that hold the earlier fleet's output. Each is published when it is read, and is dropped after that. */
+class EarlierFleet implements Destination {
+  readonly #earlier: Scope;
+  readonly #limit = stampingLimit();
+
+  constructor(earlier: Scope, _fleet: Fleet) {
+    this.#earlier = earlier;
+  }
+
+  read<T>(address: Address, work: (history: History) => Promise<T>): Promise<T> {
+    return this.#limit(async () => {
+      const memory = new MemoryDestination();
+      const cluster = this.#earlier.clusterNamed(address.remote.url);
+      if (cluster) {
+        const run = runInMemory("publish", this.#earlier, memory);
+        const survey = await surveyBranch(run, { key: address.key, address, problems: [], clusters: [cluster] });
+        await apply(
+          run,
+          survey,
+          decideRun(run, [survey], { health: new Map(), approvals: NO_APPROVALS, delayOf: () => undefined }),
+        );
+      }
+      return memory.read(address, work);
+    });
+  }
+
+  store(): void {}
+
+  async drain(): Promise<void> {}
+
+  write(): never {
+    throw new Error("a plan writes nothing");
+  }
+}
+
+/** The output of a deleted Topology or Cluster stays in its repository, where no later run removes it. */
+function noteOrphans(builder: ReportBuilder, earlier: Scope, scope: Scope, options: NarrowingOptions): void {
+  for (const cluster of earlier.clusters) {
+    const isGone = !scope.clusterNamed(cluster.name);
+    if (isGone ? options.cluster : !scope.hasCluster(cluster.name)) continue;
+    for (const { workload } of earlier.assignedTo(cluster)) {
+      const topology = ownerOf(workload.topology);
+      const isOrphaned = isGone || !scope.fleet.topologies.some((each) => owns(each, topology));
+      if (!isOrphaned || !scope.hasWorkload(workload.name)) continue;
+      const subject = { cluster: cluster.name, workload: workload.name, topology };
+      const message = `its ${isGone ? "Cluster" : "Topology"} is deleted, so its output would be left behind; retire it first if it should go`;
+      builder.variants.push({ ...subject, state: "orphaned" });
+      builder.note("warning", [problem(message)], subject);
+    }
+  }
+}

@@ -1,0 +1,90 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import pLimit from "p-limit";
+import type { Prepare } from "../../repositories/destinations/git.ts";
+import { GitDestination } from "../../repositories/destinations/git.ts";
+import type { GitRunner } from "../../repositories/git/git.ts";
+import { commitTime, ensureBareRepository } from "../../repositories/git/local.ts";
+import type { Approvals } from "../../topology/decide/decide.ts";
+import type { Fleet } from "../../topology/fleet/fleet.ts";
+import type { Scope } from "../../topology/survey/scope.ts";
+import { healthSource, localContexts } from "../health/sources.ts";
+import type { RemoteFor } from "../load/branches.ts";
+import { declaredRemote, localRemote, requireSeparateFolders } from "../load/branches.ts";
+import type { FleetOptions, Session } from "../load/session.ts";
+import type { Report } from "../report/report.ts";
+import { runPipeline } from "../run/pipeline.ts";
+import type { Overrides, Run, RunCommand } from "../run/run.ts";
+import { createRun, stampingLimit } from "../run/run.ts";
+
+export interface RepositoryOptions extends FleetOptions, Overrides {
+  /** Use the bare repositories `<local>/<cluster>.git` in place of the Clusters' own. Publishing makes missing ones. */
+  readonly local?: string | undefined;
+  /** Digests of held removals that may go ahead. */
+  readonly approveRemovals?: readonly string[] | undefined;
+  /** Waves that may start, each as `NAME@DIGEST`. */
+  readonly approveWave?: readonly string[] | undefined;
+}
+
+/** A run on the clusters' git repositories, and the way to each. */
+export interface GitRun {
+  readonly run: Run;
+  readonly remoteFor: RemoteFor;
+}
+
+/** The pipeline's first two steps, load and resolve, for a command that reads the clusters' repositories. */
+export async function startRun(
+  command: RunCommand,
+  session: Session,
+  options: RepositoryOptions,
+  fleet: Fleet,
+): Promise<GitRun> {
+  const { local } = options;
+  if (local === undefined) requireSeparateFolders(fleet.clusters);
+  const scope = await session.resolve(fleet, command === "retire" ? "retire" : "publish", options);
+  const prepare = local === undefined ? undefined : prepareLocal(session.runner, scope, local, command === "publish");
+  const run = createRun({
+    command,
+    scope,
+    destination: new GitDestination(session.git, prepare),
+    healthSource: healthSource(localContexts()),
+    clock: Date.now,
+    overrides: options,
+    fleetTime: await fleetTime(session.runner, fleet),
+    stamping: stampingLimit(),
+  });
+  return { run, remoteFor: local === undefined ? declaredRemote : localRemote(local) };
+}
+
+/** Takes the fleet through the pipeline once. */
+export async function runOnce(
+  command: RunCommand,
+  session: Session,
+  options: RepositoryOptions,
+  fleet = session.load(),
+): Promise<Report> {
+  const { run, remoteFor } = await startRun(command, session, options, fleet);
+  return runPipeline(run, remoteFor, approvalsIn(options), options);
+}
+
+export function approvalsIn({ approveRemovals = [], approveWave = [] }: RepositoryOptions): Approvals {
+  return { removals: approveRemovals, waves: approveWave };
+}
+
+/** Under `--local`, a missing repository is an empty one. A publish makes it, if it has something for that cluster. */
+function prepareLocal(git: GitRunner, scope: Scope, directory: string, mayCreate: boolean): Prepare {
+  const limit = pLimit(4);
+  const receiving = scope.clusters.filter((each) => mayCreate && scope.assignedTo(each).length > 0);
+  const wanted = new Set(receiving.map((each) => localRemote(directory)(each).url));
+  return async ({ remote: { url }, branch }) => {
+    if (existsSync(url)) return true;
+    if (wanted.has(url)) await limit(() => ensureBareRepository(git, url, branch));
+    return false;
+  };
+}
+
+async function fleetTime(git: GitRunner, { topologies }: Fleet): Promise<number | undefined> {
+  const folders = new Set(topologies.map(({ origin }) => dirname(origin.file)));
+  const times = await Promise.all(Array.from(folders, (folder) => commitTime(git, folder)));
+  return Math.max(0, ...times.map((time) => time ?? 0)) || undefined;
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Address } from "../../repositories/destinations/destination.ts";
+import { groupBy } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
+import { fault, problemsOf } from "../../support/problem.ts";
+import type { Accepted } from "../../topology/decide/commit.ts";
+import { clusterContents, commitMessage } from "../../topology/decide/commit.ts";
+import { decideAgain } from "../../topology/decide/decide.ts";
+import { Verdicts } from "../../topology/decide/verdict.ts";
+import { prefixOf } from "../../topology/fleet/repository.ts";
+import type { Cluster } from "../../topology/schema/resources.ts";
+import { isPending } from "../../topology/survey/proposal.ts";
+import type { RunDecision } from "./decide.ts";
+import type { Run } from "./run.ts";
+import type { BranchSurvey } from "./survey.ts";
+import { proposalsOf, surveyBranch } from "./survey.ts";
+
+const MAX_RACES = 10;
+
+/** A branch after the run, and what became of each of its proposals. */
+export interface Applied {
+  readonly survey: BranchSurvey;
+  readonly verdicts: Verdicts;
+  /** The commit that was pushed. */
+  readonly commit?: string | undefined;
+  /** Why a push failed. */
+  readonly problems?: readonly Problem[] | undefined;
+}
+
+/** Commits and pushes what may go. If the branch has moved, it is surveyed again, and the same changes go on top. */
+export async function apply(run: Run, surveyed: BranchSurvey, decision: RunDecision): Promise<Applied> {
+  let state: Applied = { survey: surveyed, verdicts: decision.verdicts };
+  for (let race = 0; ; race++) {
+    const accepted = acceptedIn(run, state);
+    if (accepted.length === 0) return state;
+    try {
+      const commit = await write(run, state.survey, accepted);
+      if (commit) return { ...state, commit };
+      if (race >= MAX_RACES) throw fault("others keep pushing to the branch; run again");
+    } catch (error) {
+      return failed(state, accepted, problemsOf(error));
+    }
+    await sleep(Math.random() * 50 * race ** 2);
+    const survey = await surveyBranch(run, surveyed.branch);
+    const options = { ...decision.options, now: run.clock() };
+    state = { survey, verdicts: decideAgain(surveyed.clusters, survey.clusters, decision.verdicts, options) };
+  }
+}
+
+/** The branch's proposals that the run is to write. */
+export function acceptedIn({ scope }: Run, { survey, verdicts }: Applied): Accepted[] {
+  return proposalsOf(survey).flatMap((proposal) => {
+    const verdict = verdicts.of(proposal);
+    return verdict.state === "go" && isPending(proposal) && scope.hasCluster(proposal.cluster)
+      ? { proposal, verdict }
+      : [];
+  });
+}
+
+function write(
+  run: Run,
+  { branch, tips, clusters, reverted }: BranchSurvey,
+  accepted: readonly Accepted[],
+): Promise<string | undefined> {
+  const time = run.clock();
+  const byCluster = groupBy(accepted, ({ proposal }) => proposal.cluster);
+  const contents = () =>
+    clusters.flatMap((survey, index) => {
+      const prefix = prefixOf(branch.clusters[index] as Cluster);
+      const own = clusterContents(survey, byCluster.get(survey.cluster) ?? [], run.surveyOptions.writer, time);
+      return Array.from(own, ([path, content]) => [prefix + path, content] as const);
+    });
+  const message = commitMessage(
+    accepted.map(({ proposal }) => proposal),
+    reverted,
+  );
+  return run.destination.write(branch.address as Address, { parent: tips.branch, time, message, contents });
+}
+
+function failed(
+  { survey, verdicts: decided }: Applied,
+  accepted: readonly Accepted[],
+  problems: readonly Problem[],
+): Applied {
+  const verdicts = new Verdicts();
+  for (const proposal of proposalsOf(survey)) verdicts.byId.set(proposal.id, decided.of(proposal));
+  for (const { proposal } of accepted) verdicts.set(proposal, { state: "failed", problems });
+  return { survey, verdicts, problems };
+}

@@ -1,0 +1,64 @@
+import type { Approvals } from "../../topology/decide/decide.ts";
+import { needsHealth } from "../../topology/decide/health.ts";
+import type { RemoteFor } from "../load/branches.ts";
+import { branchesOf } from "../load/branches.ts";
+import type { Progress } from "../load/session.ts";
+import type { HeldRemovals, Report } from "../report/report.ts";
+import { apply } from "./apply.ts";
+import type { RunDecision } from "./decide.ts";
+import { decideRun } from "./decide.ts";
+import { observe } from "./observe.ts";
+import { heldRemovalsOf, reportRun } from "./report.ts";
+import type { Run } from "./run.ts";
+import { clustersToRead } from "./run.ts";
+import { surveyBranch } from "./survey.ts";
+
+/** How the pipeline keeps in touch with the person who started it. */
+export interface Dialogue {
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+  /** Is asked about held removals, and says whether they may go ahead. */
+  readonly confirmRemovals?: ((held: HeldRemovals) => Promise<boolean>) | undefined;
+}
+
+/**
+ * Takes a resolved fleet through the remaining steps: survey, observe, decide, apply and report. The controller takes
+ * the same steps, but repeats each only for the branches that an event has outdated.
+ */
+export async function runPipeline(
+  run: Run,
+  remoteFor: RemoteFor,
+  approvals: Approvals,
+  { onProgress, confirmRemovals }: Dialogue = {},
+): Promise<Report> {
+  const forEach = <T, R>(step: Progress["step"], items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> => {
+    let done = 0;
+    return Promise.all(
+      items.map((item) => work(item).finally(() => onProgress?.({ step, done: ++done, total: items.length }))),
+    );
+  };
+  const branches = branchesOf(clustersToRead(run), remoteFor);
+  const surveys = await forEach("survey", branches, (branch) => surveyBranch(run, branch));
+  const isNeeded =
+    run.command === "status"
+      ? () => true
+      : needsHealth(
+          surveys.flatMap(({ clusters }) => clusters),
+          run.scope,
+        );
+  const observed = await observe(run, surveys, isNeeded);
+
+  const decideWith = (removals: readonly string[]): RunDecision =>
+    decideRun(run, surveys, {
+      health: observed.health,
+      approvals: { ...approvals, removals },
+      delayOf: () => undefined,
+    });
+  let decision = decideWith(approvals.removals);
+  const held = run.isWriting ? heldRemovalsOf(decision) : undefined;
+  if (held?.digest && (await confirmRemovals?.(held))) decision = decideWith([...approvals.removals, held.digest]);
+
+  const applied = run.isWriting
+    ? await forEach("push", surveys, (survey) => apply(run, survey, decision))
+    : surveys.map((survey) => ({ survey, verdicts: decision.verdicts }));
+  return reportRun(run, applied, decision, observed.problems);
+}

@@ -1,0 +1,85 @@
+import type { Commit, History } from "../../topology/records/history.ts";
+import { NO_HISTORY } from "../../topology/records/history.ts";
+import { Damaged } from "../git/cache.ts";
+import type { GitClient } from "../git/client.ts";
+import { GitCommit } from "../git/commit.ts";
+import type { Address, Destination, NewCommit, Tips } from "./destination.ts";
+
+const MAX_DAMAGED_WRITES = 3;
+
+/** Is given a repository before it is read, and says whether there is anything to read. */
+export type Prepare = (address: Address) => Promise<boolean>;
+
+/** Real repositories, through git and its cache. */
+export class GitDestination implements Destination {
+  readonly #git: GitClient;
+  readonly #prepare: Prepare | undefined;
+  readonly #visited = new Set<string>();
+  /** For each branch, how many writes in a row have found the cache damaged. */
+  readonly #damage = new Map<string, number>();
+
+  constructor(git: GitClient, prepare?: Prepare) {
+    this.#git = git;
+    this.#prepare = prepare;
+  }
+
+  async read<T>(address: Address, work: (history: History) => Promise<T>, known?: Tips): Promise<T> {
+    if (this.#prepare && !(await this.#prepare(address))) return work(NO_HISTORY);
+    return this.#git.repairing(async (isRepair) => {
+      const mustFetch = isRepair || this.#damage.has(address.key);
+      const tips = known && !mustFetch ? known : await this.#fetchTips(address, mustFetch);
+      return work({ tip: await this.#load(tips.branch), find: (id) => this.#find(address, id, isRepair) });
+    });
+  }
+
+  /** It costs one request, and fetches nothing. */
+  async tips({ remote, branch }: Address): Promise<Tips> {
+    return { branch: await this.#git.tipOf(remote, branch) };
+  }
+
+  store(text: string, blob: string): void {
+    this.#git.writer.keep(text, blob);
+  }
+
+  drain(): Promise<void> {
+    return this.#git.writer.catchUp();
+  }
+
+  async write(
+    { key, remote, branch }: Address,
+    { parent, time, message, contents }: NewCommit,
+  ): Promise<string | undefined> {
+    const damagedWrites = this.#damage.get(key) ?? 0;
+    this.#damage.delete(key);
+    try {
+      const commit = await this.#git.commit(time, () => ({ parent, message, contents: contents() }));
+      return (await this.#git.push(remote, branch, commit, parent)) ? commit : undefined;
+    } catch (error) {
+      if (!(error instanceof Damaged) || damagedWrites >= MAX_DAMAGED_WRITES) throw error;
+      this.#damage.set(key, damagedWrites + 1);
+      return undefined;
+    }
+  }
+
+  /** Finds where the branch stands, and makes sure that the cache has that commit. */
+  async #fetchTips(address: Address, mustFetch: boolean): Promise<Tips> {
+    const git = this.#git;
+    const isSurelyMissing = git.cache.wasEmpty && !this.#visited.has(address.key);
+    this.#visited.add(address.key);
+    if (!mustFetch && !isSurelyMissing) {
+      const tips = await this.tips(address);
+      if (!tips.branch || (await git.objects.find(tips.branch))) return tips;
+    }
+    return { branch: await git.fetch(address.remote, `refs/heads/${address.branch}`) };
+  }
+
+  async #find({ remote }: Address, id: string, mustFetch: boolean): Promise<Commit | undefined> {
+    const isCached = !mustFetch && (await this.#git.objects.find(id));
+    return isCached || (await this.#git.fetch(remote, id)) ? this.#load(id) : undefined;
+  }
+
+  async #load(id: string | undefined): Promise<Commit | undefined> {
+    const { objects } = this.#git;
+    return id === undefined ? undefined : new GitCommit(objects, id, await objects.read(id));
+  }
+}

@@ -1,0 +1,74 @@
+import { blobId, digest } from "../../support/digest.ts";
+import type { Commit, History } from "../../topology/records/history.ts";
+import type { Tree } from "../../topology/records/published.ts";
+import { FOLDERS } from "../../topology/records/published.ts";
+import type { Address, Destination, NewCommit, Tips } from "./destination.ts";
+
+/** Repositories that exist only in this process. */
+export class MemoryDestination implements Destination {
+  readonly #blobs = new Map<string, string>();
+  readonly #commits = new Map<string, MemoryCommit>();
+  readonly #tips = new Map<string, Tips>();
+
+  read<T>(address: Address, work: (history: History) => Promise<T>, known = this.tips(address)): Promise<T> {
+    return work({ tip: this.#commits.get(known.branch ?? ""), find: async (id) => this.#commits.get(id) });
+  }
+
+  tips({ key }: Address): Tips {
+    return this.#tips.get(key) ?? { branch: undefined };
+  }
+
+  store(text: string, blob: string): void {
+    this.#blobs.set(blob, text);
+  }
+
+  async drain(): Promise<void> {}
+
+  async write(address: Address, { parent, message, contents }: NewCommit): Promise<string | undefined> {
+    const tips = this.tips(address);
+    if (tips.branch !== parent) return undefined;
+    const files = new Map(this.#commits.get(parent ?? "")?.files);
+    for (const [path, content] of contents()) {
+      if (content) files.set(path, "blob" in content ? content.blob : this.#storeText(content.text));
+      else files.delete(path);
+    }
+    const id = digest(`commit ${this.#commits.size}`, 40);
+    this.#commits.set(id, new MemoryCommit({ id, parents: parent ? [parent] : [], message }, files, this.#blobs));
+    this.#tips.set(address.key, { ...tips, branch: id });
+    return id;
+  }
+
+  #storeText(text: string): string {
+    const blob = blobId(text);
+    this.store(text, blob);
+    return blob;
+  }
+}
+
+class MemoryCommit implements Commit {
+  readonly id: string;
+  readonly parents: readonly string[];
+  readonly message: string;
+  /** The blob of each path, from the repository's root. */
+  readonly files: ReadonlyMap<string, string>;
+  readonly #blobs: ReadonlyMap<string, string>;
+
+  constructor(
+    { id, parents, message }: Pick<Commit, "id" | "parents" | "message">,
+    files: ReadonlyMap<string, string>,
+    blobs: ReadonlyMap<string, string>,
+  ) {
+    this.id = id;
+    this.parents = parents;
+    this.message = message;
+    this.files = files;
+    this.#blobs = blobs;
+  }
+
+  async tree(prefix: string): Promise<Tree> {
+    const files = new Map<string, string>();
+    for (const [path, blob] of this.files)
+      if (FOLDERS.some((folder) => path.startsWith(`${prefix}${folder}/`))) files.set(path.slice(prefix.length), blob);
+    return { files, read: async (blob) => Buffer.from(this.#blobs.get(blob) as string) };
+  }
+}

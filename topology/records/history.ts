@@ -1,0 +1,30 @@
+import type { Published, Tree } from "./published.ts";
+import { readPublished } from "./published.ts";
+
+/** A file's new content: a stored blob, some text, or nothing. */
+export type Content = { readonly blob: string } | { readonly text: string } | undefined;
+
+/** One commit of a cluster's repository. Its files are read only when they are asked for. */
+export interface Commit {
+  readonly id: string;
+  readonly parents: readonly string[];
+  readonly message: string;
+  /** A cluster's folder. `prefix` is empty for the root, or else ends in a slash. */
+  tree(prefix: string): Promise<Tree>;
+}
+
+/** A branch as it is now, and the way to its other commits. */
+export interface History {
+  /** Undefined if the branch does not exist yet. */
+  readonly tip: Commit | undefined;
+  /** Undefined if the repository does not have that commit. */
+  find(id: string): Promise<Commit | undefined>;
+}
+
+/** The history of a repository that has no commits. */
+export const NO_HISTORY: History = { tip: undefined, find: async () => undefined };
+
+/** What a cluster's folder holds at a commit. Without a commit it holds nothing. */
+export async function publishedAt(commit: Commit | undefined, prefix: string): Promise<Published> {
+  return readPublished(commit ? await commit.tree(prefix) : { files: new Map(), read: async () => new Uint8Array() });
+}

@@ -1,0 +1,79 @@
+import type { Problem } from "../../support/problem.ts";
+import { problem } from "../../support/problem.ts";
+import type { Published } from "../records/published.ts";
+import { recordsIn, unownedObjects } from "../records/published.ts";
+import { isSameOwner } from "../schema/resources.ts";
+import type { WorkloadObjects } from "../stamping/ownership.ts";
+import { resolveOwnership } from "../stamping/ownership.ts";
+import type { Comparison } from "./compare.ts";
+import type { Proposal } from "./proposal.ts";
+import { blocked, isChange } from "./proposal.ts";
+import { removalOf } from "./removal.ts";
+
+/**
+ * Looks at a cluster's proposals together, as the tree that they would leave. That tells which objects would be there
+ * twice, which move between workloads, and which leave the cluster.
+ */
+export async function checkFinalTree(
+  comparisons: readonly Comparison[],
+  published: Published,
+  borrowed: ReadonlyMap<string, readonly string[]>,
+): Promise<Proposal[]> {
+  const proposals = comparisons.map(({ proposal }) => proposal);
+  if (!comparisons.some(({ after }) => after)) return proposals;
+  const objects = objectsByWorkload(comparisons, published, borrowed);
+  const ownership = resolveOwnership([...objects.values()]);
+  const unowned = await unownedObjects(
+    published,
+    proposals.map(({ workload }) => workload),
+  );
+
+  const check = async (proposal: Proposal): Promise<Proposal> => {
+    if (!isChange(proposal)) return proposal;
+    const { workload, topology } = proposal;
+    const own = objects.get(workload) as WorkloadObjects;
+    const removal = await removalOf(proposal, own, ownership, published);
+    if (proposal.kind === "blocked") return { ...proposal, removal };
+    // What a workload that failed to render would hold is not known: it may be the new home of what is going.
+    const possibleHomes = proposals.filter(
+      (each) => removal && each.kind === "unrendered" && isSameOwner(each.topology, topology),
+    );
+    const boundTo = [...(ownership.bonds.get(workload) ?? []), ...possibleHomes.map((each) => each.workload)];
+    const clash = ownership.clashes.get(workload);
+    const errors = [...duplicatesOf(own, unowned), ...(clash ? [problem(clash)] : [])];
+    return blocked({ ...proposal, removal, boundTo }, "failed", errors);
+  };
+  return Promise.all(proposals.map(check));
+}
+
+/** Every workload on the cluster, those outside the run too. */
+function objectsByWorkload(
+  comparisons: readonly Comparison[],
+  published: Published,
+  borrowed: ReadonlyMap<string, readonly string[]>,
+): Map<string, WorkloadObjects> {
+  const all = new Map<string, WorkloadObjects>(
+    recordsIn(published).map(({ workload, owner, objects, borrowed = [] }) => [
+      workload,
+      { workload, topology: owner, before: objects, after: undefined, borrowed },
+    ]),
+  );
+  for (const { proposal, before, after } of comparisons) {
+    const { workload, topology } = proposal;
+    const old = all.get(workload);
+    const needs = (after ? borrowed.get(workload) : old?.borrowed) ?? [];
+    all.set(workload, { workload, topology, before: before ?? old?.before ?? [], after, borrowed: needs });
+  }
+  return all;
+}
+
+/** Sync agents refuse a tree that holds one object twice. */
+function duplicatesOf({ before, after = [] }: WorkloadObjects, unowned: ReadonlyMap<string, string>): Problem[] {
+  return after.flatMap((id) => {
+    const file = unowned.get(id);
+    if (!file || before.includes(id)) return [];
+    return problem(`${id} is already in this file, which no Topology owns; remove it here or from the blueprint`, {
+      file,
+    });
+  });
+}

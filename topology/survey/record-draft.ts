@@ -1,0 +1,47 @@
+import type { WorkloadRecord } from "../records/record.ts";
+import { ABSENT, FORMAT } from "../records/record.ts";
+import { isSameOwner } from "../schema/resources.ts";
+import { margoIdOf } from "../stamping/output.ts";
+import { namespaceDigests } from "../stamping/ownership.ts";
+import type { Variant } from "../stamping/stamp.ts";
+import type { Render, Target } from "./compare.ts";
+import { immutableValues } from "./immutable.ts";
+import { sensitiveFieldsOf } from "./masking.ts";
+import type { RecordDraft } from "./proposal.ts";
+
+/** A render, and the ids of the objects in it. */
+export interface RenderedObjects {
+  readonly render: Render;
+  readonly objects: readonly string[];
+}
+
+/** The record that the workload has once the target is published. */
+export function draftRecord(
+  { workload, cluster, topology, variant, borrowed, hasRollout }: Target & { readonly variant: Variant },
+  { render, objects }: RenderedObjects,
+  old: WorkloadRecord | undefined,
+): RecordDraft {
+  // The controller names an owner with its namespace. The CLI may not know that, and must not drop it.
+  const owner = old?.owner.includes("/") && isSameOwner(old.owner, topology) ? old.owner : topology;
+  if (old?.digest === render.digest) return { ...old, owner, cluster };
+  return {
+    format: FORMAT,
+    workload,
+    cluster,
+    owner,
+    digest: render.digest,
+    previousDigest: old?.digest ?? ABSENT,
+    files: render.blobs,
+    previousFiles: hasRollout ? old?.files : undefined,
+    objects: [...objects],
+    namespaces: unlessEmpty(namespaceDigests(variant, borrowed)),
+    borrowed: unlessEmpty([...borrowed]),
+    margoId: margoIdOf(variant),
+    ...immutableValues(variant, old),
+    sensitiveFields: unlessEmpty(sensitiveFieldsOf(variant)),
+  };
+}
+
+function unlessEmpty<T extends object>(value: T): T | undefined {
+  return Object.keys(value).length > 0 ? value : undefined;
+}
