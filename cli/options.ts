@@ -84,7 +84,10 @@ export function withSafeguards(command: Command): Command {
     .addOption(repeatable("--approve-removals <digest>", "let this set of held removals go ahead"))
     .addOption(repeatable("--approve-wave <name@digest>", "let this wave start with this change (repeatable)"))
     .option("--skip-waves", "give every cluster its change at once, in an emergency")
-    .option("--take-over", "change output that the controller or a newer commit of the fleet wrote");
+    .option(
+      "--take-over",
+      "go ahead from an old commit of the fleet, over the controller's output, or in a new directory",
+    );
 }
 
 export function withWaiting(command: Command): Command {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { HealthSource } from "../../engine/health/sources.ts";
 import { healthSource } from "../../engine/health/sources.ts";
+import { CURRENT_JOB } from "../../engine/load/job-age.ts";
 import { acceptedIn } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
 import { decideRun } from "../../engine/run/decide.ts";
@@ -166,6 +167,8 @@ export class Reconciler {
       healthSource: this.#healthSource,
       clock,
       overrides: {},
+      // The API server always has the latest fleet.
+      askJobAge: async () => CURRENT_JOB,
       stamping,
     });
   }
@@ -188,6 +191,7 @@ export class Reconciler {
     const decision = decideRun(run, [...surveys.values()], {
       health: new Map(workers.flatMap(({ observed }) => [...(observed?.health ?? [])])),
       approvals: approvalsOf(snapshot),
+      outdated: [],
       delayOf: (proposal) => {
         if (this.#grace.isWaiting(proposal, now)) return "a removal waits out a grace period";
         return isSettling && needsWholeFleet(proposal, run.scope) ? "other repositories are being read" : undefined;

@@ -37,7 +37,7 @@ export function reportNamespace(
     return { survey, verdicts };
   });
   const healthProblems = new Map([...surveys.keys()].flatMap(({ observed }) => [...(observed?.problems ?? [])]));
-  return reportRun(run, applied, decision, healthProblems);
+  return reportRun(run, applied, decision, { healthProblems, warnings: [] });
 }
 
 /** The Topologies with a wave whose clusters are not all healthy yet. */

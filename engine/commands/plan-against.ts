@@ -4,13 +4,15 @@ import { describeProblem, problem, problemsOf } from "../../support/problem.ts";
 import type { Approvals } from "../../topology/decide/decide.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
 import { fleetOf } from "../../topology/fleet/fleet.ts";
-import type { NarrowingOptions } from "../../topology/fleet/narrowing.ts";
+import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import type { History } from "../../topology/records/history.ts";
-import { ownerOf, owns } from "../../topology/schema/resources.ts";
+import type { Cluster } from "../../topology/schema/resources.ts";
+import { namesOfCluster, ownerOf, owns } from "../../topology/schema/resources.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
 import { resolveScope } from "../../topology/survey/scope.ts";
 import type { RemoteFor } from "../load/branches.ts";
 import type { Locate } from "../load/files.ts";
+import { CURRENT_JOB } from "../load/job-age.ts";
 import { loadEarlierFleet } from "../load/revision.ts";
 import type { Session } from "../load/session.ts";
 import type { Report } from "../report/report.ts";
@@ -34,10 +36,11 @@ export async function planAgainst(session: Session, locate: Locate): Promise<Rep
     request,
     session.sources(locate),
   );
-  const destination = new EarlierFleet(earlier, fleet);
+  const predecessors = predecessorsOf(fleet.clusters, earlier);
+  const destination = new EarlierFleet(earlier, predecessors);
   const report = await runPipeline(runInMemory("plan", scope, destination), inMemory, NO_APPROVALS, options);
 
-  noteOrphans(builder, earlier, scope, options);
+  noteOrphans(builder, earlier, scope, predecessors);
   const orphans = builder.build("plan");
   const variants = [...report.variants, ...orphans.variants].sort(byClusterAndWorkload);
   return {
@@ -63,6 +66,7 @@ function runInMemory(command: RunCommand, scope: Scope, destination: Destination
     destination,
     healthSource,
     clock: Date.now,
+    askJobAge: async () => CURRENT_JOB,
     overrides: { skipWaves: true },
     stamping: stampingLimit(),
   });
@@ -92,26 +96,46 @@ function unrestrained(fleet: Fleet): Fleet {
   };
 }
 
+/** By each Cluster's name, the earlier Cluster whose output it would find: one in the same place, or else itself. */
+function predecessorsOf(clusters: readonly Cluster[], earlier: Scope): Map<string, Cluster> {
+  const placeOf = (cluster: Cluster): string | undefined =>
+    cluster.spec.repository && `${cluster.spec.repository.url} ${branchNameOf(cluster)} ${prefixOf(cluster)}`;
+  const byPlace = new Map(earlier.clusters.flatMap((each) => (each.spec.repository ? [[placeOf(each), each]] : [])));
+  return new Map(
+    clusters.flatMap((cluster) => {
+      const found = byPlace.get(placeOf(cluster)) ?? namesOfCluster(cluster).map(earlier.clusterNamed).find(Boolean);
+      return found ? [[cluster.name, found]] : [];
+    }),
+  );
+}
+
 /** Repositories that hold the earlier fleet's output. Each is published when it is read, and is dropped after that. */
 class EarlierFleet implements Destination {
   readonly #earlier: Scope;
+  readonly #predecessors: ReadonlyMap<string, Cluster>;
   readonly #limit = stampingLimit();
 
-  constructor(earlier: Scope, _fleet: Fleet) {
+  constructor(earlier: Scope, predecessors: ReadonlyMap<string, Cluster>) {
+    this.#predecessors = predecessors;
     this.#earlier = earlier;
   }
 
   read<T>(address: Address, work: (history: History) => Promise<T>): Promise<T> {
     return this.#limit(async () => {
       const memory = new MemoryDestination();
-      const cluster = this.#earlier.clusterNamed(address.remote.url);
+      const cluster = this.#predecessors.get(address.remote.url);
       if (cluster) {
         const run = runInMemory("publish", this.#earlier, memory);
         const survey = await surveyBranch(run, { key: address.key, address, problems: [], clusters: [cluster] });
         await apply(
           run,
           survey,
-          decideRun(run, [survey], { health: new Map(), approvals: NO_APPROVALS, delayOf: () => undefined }),
+          decideRun(run, [survey], {
+            health: new Map(),
+            outdated: [],
+            approvals: NO_APPROVALS,
+            delayOf: () => undefined,
+          }),
         );
       }
       return memory.read(address, work);
@@ -128,10 +152,17 @@ class EarlierFleet implements Destination {
 }
 
 /** The output of a deleted Topology or Cluster stays in its repository, where no later run removes it. */
-function noteOrphans(builder: ReportBuilder, earlier: Scope, scope: Scope, options: NarrowingOptions): void {
+function noteOrphans(
+  builder: ReportBuilder,
+  earlier: Scope,
+  scope: Scope,
+  predecessors: ReadonlyMap<string, Cluster>,
+): void {
+  const successors = new Map(Array.from(predecessors, ([name, earlierCluster]) => [earlierCluster, name]));
   for (const cluster of earlier.clusters) {
-    const isGone = !scope.clusterNamed(cluster.name);
-    if (isGone ? options.cluster : !scope.hasCluster(cluster.name)) continue;
+    const successor = successors.get(cluster);
+    const isGone = successor === undefined;
+    if (isGone ? scope.narrowing.cluster : !scope.hasCluster(successor)) continue;
     for (const { workload } of earlier.assignedTo(cluster)) {
       const topology = ownerOf(workload.topology);
       const isOrphaned = isGone || !scope.fleet.topologies.some((each) => owns(each, topology));

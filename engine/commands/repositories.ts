@@ -1,16 +1,19 @@
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import pLimit from "p-limit";
 import type { Prepare } from "../../repositories/destinations/git.ts";
 import { GitDestination } from "../../repositories/destinations/git.ts";
 import type { GitRunner } from "../../repositories/git/git.ts";
-import { commitTime, ensureBareRepository } from "../../repositories/git/local.ts";
+import { ensureBareRepository } from "../../repositories/git/local.ts";
+import { fault } from "../../support/problem.ts";
+import { serial } from "../../support/timing.ts";
 import type { Approvals } from "../../topology/decide/decide.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
 import { healthSource, localContexts } from "../health/sources.ts";
 import type { RemoteFor } from "../load/branches.ts";
 import { declaredRemote, localRemote, requireSeparateFolders } from "../load/branches.ts";
+import type { JobAge } from "../load/job-age.ts";
+import { askJobAge, CURRENT_JOB } from "../load/job-age.ts";
 import type { FleetOptions, Session } from "../load/session.ts";
 import type { Report } from "../report/report.ts";
 import { runPipeline } from "../run/pipeline.ts";
@@ -40,6 +43,8 @@ export async function startRun(
   fleet: Fleet,
 ): Promise<GitRun> {
   const { local } = options;
+  // An inventory that failed to generate must not pass for a fleet in which all is well.
+  if (fleet.clusters.length === 0) throw fault(`there is no Cluster in ${options.fleet.join(", ")}; add the inventory`);
   if (local === undefined) requireSeparateFolders(fleet.clusters);
   const scope = await session.resolve(fleet, command === "retire" ? "retire" : "publish", options);
   const prepare = local === undefined ? undefined : prepareLocal(session.runner, scope, local, command === "publish");
@@ -50,7 +55,7 @@ export async function startRun(
     healthSource: healthSource(localContexts()),
     clock: Date.now,
     overrides: options,
-    fleetTime: await fleetTime(session.runner, fleet),
+    askJobAge: options.takeOver || command === "status" ? async () => CURRENT_JOB : jobAgeAsker(session, scope),
     stamping: stampingLimit(),
   });
   return { run, remoteFor: local === undefined ? declaredRemote : localRemote(local) };
@@ -83,8 +88,11 @@ function prepareLocal(git: GitRunner, scope: Scope, directory: string, mayCreate
   };
 }
 
-async function fleetTime(git: GitRunner, { topologies }: Fleet): Promise<number | undefined> {
-  const folders = new Set(topologies.map(({ origin }) => dirname(origin.file)));
-  const times = await Promise.all(Array.from(folders, (folder) => commitTime(git, folder)));
-  return Math.max(0, ...times.map((time) => time ?? 0)) || undefined;
+/** Many branches may lose a race at once. Those that ask while git is being asked share the next answer. */
+function jobAgeAsker(session: Session, scope: Scope): () => Promise<JobAge> {
+  let age = CURRENT_JOB;
+  const ask = serial(async () => {
+    age = await askJobAge(session.runner, session.options.fleet, scope);
+  });
+  return () => ask().then(() => age);
 }

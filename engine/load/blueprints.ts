@@ -1,7 +1,6 @@
 import { realpathSync, rmSync, statSync } from "node:fs";
 import { posix } from "node:path";
 import { readPackageFiles } from "../../functions/pipeline/package-files.ts";
-import { Damaged } from "../../repositories/git/cache.ts";
 import { checkOut, resolveRef } from "../../repositories/git/checkout.ts";
 import { type GitClient, Unreachable } from "../../repositories/git/client.ts";
 import type { Remote } from "../../repositories/git/remote.ts";
@@ -101,6 +100,6 @@ export async function located(origin: Origin, load: () => Promise<Blueprint>): P
     return await load();
   } catch (error) {
     const placed = place(error, origin);
-    throw error instanceof Unreachable || error instanceof Damaged ? new Unavailable(placed.problems) : placed;
+    throw error instanceof Unreachable ? new Unavailable(placed.problems) : placed;
   }
 }

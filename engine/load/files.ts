@@ -1,5 +1,5 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import { readText } from "../../functions/pipeline/package-files.ts";
 import { parseDocuments } from "../../functions/yaml/parse.ts";
 import { lineOf } from "../../functions/yaml/tree.ts";
@@ -14,6 +14,7 @@ import { type Fleet, FleetBuilder } from "../../topology/fleet/fleet.ts";
 export const OUT_DIR_MARKER = ".topovar-render";
 export const MAX_FLEET_FILE_BYTES = 128 << 20;
 const MAX_PROBLEMS = 50;
+const PASSED_OVER = /^\.|^node_modules$|\.git$/;
 
 /** Where a path, as the user knows it, lies on disk. It differs when an earlier revision is read. */
 export type Locate = (path: string) => string;
@@ -48,6 +49,11 @@ export function loadFleet(paths: readonly string[], locate: Locate = (path) => p
   return builder.build();
 }
 
+/** Whether a fleet's folder would be read from this path in it. */
+export function isFleetFile(path: string): boolean {
+  return /\.(?:ya?ml|json)$/i.test(path) && !path.split(sep).some((name) => PASSED_OVER.test(name));
+}
+
 /** The blueprints in these folders, at any depth. */
 export function blueprintFolders(paths: readonly string[]): string[] {
   return scan(paths, (path) => path).blueprints;
@@ -67,13 +73,12 @@ export function scan(paths: readonly string[], locate: Locate): { files: string[
     if (isBlueprint) blueprints.push(folder);
     if (!isNamed && (isBlueprint || entries.some(({ name }) => name === OUT_DIR_MARKER))) return;
     for (const entry of entries) {
-      if (/^\.|^node_modules$|\.git$/.test(entry.name)) continue;
+      if (PASSED_OVER.test(entry.name)) continue;
       const path = join(folder, entry.name);
       const isLink = entry.isSymbolicLink();
       if (isLink ? statSync(locate(path), { throwIfNoEntry: false })?.isDirectory() : entry.isDirectory())
         visit(path, false);
-      else if (/\.(?:ya?ml|json)$/i.test(entry.name))
-        files.set(isLink ? realpathSync(locate(path)) : join(real, entry.name), path);
+      else if (isFleetFile(entry.name)) files.set(isLink ? realpathSync(locate(path)) : join(real, entry.name), path);
     }
   };
   for (const path of paths) {

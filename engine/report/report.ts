@@ -115,6 +115,10 @@ export class ReportBuilder {
     }
   }
 
+  has(severity: ReportedProblem["severity"]): boolean {
+    return [...this.#problems.values()].some((each) => each.severity === severity);
+  }
+
   /** `badInputs` is how many variants failed because of what the fleet says: if all did, the input is invalid. */
   build(command: Command, rest: Partial<Report> = {}, badInputs = 0): Report {
     const counts = countStates(this.variants);
@@ -123,15 +127,14 @@ export class ReportBuilder {
     for (const { clusters } of problems) clusters.sort(compareText);
     const variants = this.variants.sort(byClusterAndWorkload);
     const isAllBadInput = badInputs > 0 && badInputs === variants.length;
-    const exitCode = isAllBadInput ? EXIT.invalid : exitCodeOf(command, problems, counts);
+    const exitCode = isAllBadInput ? EXIT.invalid : exitCodeOf(command, this, counts);
     return { command, exitCode, counts, commits: 0, problems, changes: [], rollouts: [], variants, ...rest };
   }
 }
 
-function exitCodeOf(command: Command, problems: readonly ReportedProblem[], counts: Report["counts"]): ExitCode {
-  const has = (severity: ReportedProblem["severity"]): boolean => problems.some((each) => each.severity === severity);
-  if (has("error")) return EXIT.failed;
-  if (has("held") && command !== "status") return EXIT.held;
+function exitCodeOf(command: Command, builder: ReportBuilder, counts: Report["counts"]): ExitCode {
+  if (builder.has("error")) return EXIT.failed;
+  if (builder.has("held") && command !== "status") return EXIT.held;
   return counts.waiting > 0 && (command === "publish" || command === "retire") ? EXIT.waiting : EXIT.done;
 }
 

@@ -8,6 +8,8 @@ import { clusterContents, commitMessage } from "../../topology/decide/commit.ts"
 import { decideAgain } from "../../topology/decide/decide.ts";
 import { Verdicts } from "../../topology/decide/verdict.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
+import { isLater } from "../../topology/records/record.ts";
+import { historyTrailers } from "../../topology/records/reverts.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
 import type { RunDecision } from "./decide.ts";
@@ -41,8 +43,14 @@ export async function apply(run: Run, surveyed: BranchSurvey, decision: RunDecis
       return failed(state, accepted, problemsOf(error));
     }
     await sleep(Math.random() * 50 * race ** 2);
+    const publishedBefore = new Map(proposalsOf(surveyed).map(({ id, published }) => [id, published]));
     const survey = await surveyBranch(run, surveyed.branch);
-    const options = { ...decision.options, now: run.clock() };
+    // Another run has changed one of the same workloads. It may be of a newer commit, which this one must not undo.
+    const hasRival = proposalsOf(survey).some(
+      (each) => isPending(each) && each.published && isLater(each.published, publishedBefore.get(each.id)),
+    );
+    const { outdated } = hasRival ? await run.askJobAge() : decision.options;
+    const options = { ...decision.options, now: run.clock(), outdated };
     state = { survey, verdicts: decideAgain(surveyed.clusters, survey.clusters, decision.verdicts, options) };
   }
 }
@@ -59,7 +67,7 @@ export function acceptedIn({ scope }: Run, { survey, verdicts }: Applied): Accep
 
 function write(
   run: Run,
-  { branch, tips, clusters, reverted }: BranchSurvey,
+  { branch, tips, clusters, revertMarks }: BranchSurvey,
   accepted: readonly Accepted[],
 ): Promise<string | undefined> {
   const time = run.clock();
@@ -72,7 +80,7 @@ function write(
     });
   const message = commitMessage(
     accepted.map(({ proposal }) => proposal),
-    reverted,
+    historyTrailers(tips.branch, revertMarks),
   );
   return run.destination.write(branch.address as Address, { parent: tips.branch, time, message, contents });
 }

@@ -12,7 +12,7 @@ export interface RunDecision extends Decision {
 export function decideRun(
   { scope, clock, overrides }: Run,
   surveys: readonly BranchSurvey[],
-  facts: Pick<DecideOptions, "health" | "approvals" | "delayOf">,
+  facts: Pick<DecideOptions, "health" | "approvals" | "outdated" | "delayOf">,
 ): RunDecision {
   const options: DecideOptions = { ...facts, scope, now: clock(), skipWaves: overrides.skipWaves === true };
   return {

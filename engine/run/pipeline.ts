@@ -1,7 +1,9 @@
 import type { Approvals } from "../../topology/decide/decide.ts";
 import { needsHealth } from "../../topology/decide/health.ts";
+import { isPending } from "../../topology/survey/proposal.ts";
 import type { RemoteFor } from "../load/branches.ts";
 import { branchesOf } from "../load/branches.ts";
+import { CURRENT_JOB } from "../load/job-age.ts";
 import type { Progress } from "../load/session.ts";
 import type { HeldRemovals, Report } from "../report/report.ts";
 import { apply } from "./apply.ts";
@@ -9,6 +11,7 @@ import type { RunDecision } from "./decide.ts";
 import { decideRun } from "./decide.ts";
 import { observe } from "./observe.ts";
 import { heldRemovalsOf, reportRun } from "./report.ts";
+import { requireKnownNames } from "./retired-names.ts";
 import type { Run } from "./run.ts";
 import { clustersToRead } from "./run.ts";
 import { surveyBranch } from "./survey.ts";
@@ -38,18 +41,18 @@ export async function runPipeline(
   };
   const branches = branchesOf(clustersToRead(run), remoteFor);
   const surveys = await forEach("survey", branches, (branch) => surveyBranch(run, branch));
-  const isNeeded =
-    run.command === "status"
-      ? () => true
-      : needsHealth(
-          surveys.flatMap(({ clusters }) => clusters),
-          run.scope,
-        );
-  const observed = await observe(run, surveys, isNeeded);
+  const clusters = surveys.flatMap((each) => each.clusters);
+  if (run.command === "retire") requireKnownNames(run.scope, clusters);
+  const hasChanges = clusters.some(({ proposals }) => proposals.some(isPending));
+  const [observed, { outdated, warnings }] = await Promise.all([
+    observe(run, surveys, run.command === "status" ? () => true : needsHealth(clusters, run.scope)),
+    hasChanges ? run.askJobAge() : CURRENT_JOB,
+  ]);
 
   const decideWith = (removals: readonly string[]): RunDecision =>
     decideRun(run, surveys, {
       health: observed.health,
+      outdated,
       approvals: { ...approvals, removals },
       delayOf: () => undefined,
     });
@@ -60,5 +63,5 @@ export async function runPipeline(
   const applied = run.isWriting
     ? await forEach("push", surveys, (survey) => apply(run, survey, decision))
     : surveys.map((survey) => ({ survey, verdicts: decision.verdicts }));
-  return reportRun(run, applied, decision, observed.problems);
+  return reportRun(run, applied, decision, { healthProblems: observed.problems, warnings });
 }

@@ -1,4 +1,5 @@
 import { groupBy } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
 import { problem } from "../../support/problem.ts";
 import type { DecideOptions, Decision } from "../../topology/decide/decide.ts";
 import { freezeOf } from "../../topology/decide/freeze.ts";
@@ -21,16 +22,23 @@ import type { Run } from "./run.ts";
 const DONE: Readonly<Record<Action, State>> = { add: "added", change: "changed", remove: "removed" };
 const SEVERITIES = { failed: "error", held: "held", waiting: "waiting", frozen: "warning" } as const;
 
+/** What the run could not find out. */
+interface Notices {
+  readonly healthProblems: Observed["problems"];
+  readonly warnings: readonly Problem[];
+}
+
 /** Turns what was surveyed, decided and pushed into the run's report. */
 export function reportRun(
   run: Run,
   applied: readonly Applied[],
   decision: RunDecision,
-  healthProblems: Observed["problems"],
+  { healthProblems, warnings }: Notices,
 ): Report {
   const { scope } = run;
   const command = run.command === "reconcile" ? "status" : run.command;
   const builder = new ReportBuilder(scope.findings);
+  builder.note("warning", warnings);
   for (const [cluster, problems] of healthProblems) {
     const explained = problems.map(({ message, at }) => problem(`health is unknown: ${message}`, at));
     builder.note("warning", explained, { cluster });
@@ -76,7 +84,8 @@ function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }:
   return survey.clusters.flatMap(({ cluster, proposals, problems }) => {
     if (!scope.hasCluster(cluster)) return [];
     // A repository that cannot be read may hold something to remove, even if nothing is wanted there.
-    if (proposals.length === 0 && survey.branch.address) builder.note("error", problems, { cluster });
+    const isTold = proposals.some((each) => each.kind === "unrendered" && each.problems === problems);
+    if (!isTold) builder.note("error", problems, { cluster });
     const variants = proposals.filter((each) => each.kind !== "current" || each.digest !== ABSENT);
     return variants.map((proposal) => {
       const { workload, topology, handEdits } = proposal;
@@ -104,7 +113,7 @@ function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }:
 }
 
 function noteRetirement(builder: ReportBuilder, outcomes: readonly Outcome[], { assignments }: Scope): void {
-  if (outcomes.length === 0)
+  if (outcomes.length === 0 && !builder.has("error"))
     builder.note("warning", [problem("nothing that is published matches, so there is nothing to retire")]);
   for (const { proposal } of outcomes) {
     if (assignmentOf(assignments, proposal.cluster, proposal.workload))

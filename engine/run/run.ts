@@ -8,11 +8,12 @@ import type { Proposal } from "../../topology/survey/proposal.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
 import type { SurveyOptions } from "../../topology/survey/survey.ts";
 import type { HealthSource } from "../health/sources.ts";
+import type { JobAge } from "../load/job-age.ts";
 /** The choices with which a person overrides the safeguards for one run. */
 export interface Overrides {
   /** What to do where a hand edit and the new render changed one field; each Topology's own setting by default. */
   readonly onConflict?: ConflictPolicy | undefined;
-  /** Change output that the controller, or a newer commit of the fleet, wrote. */
+  /** Go ahead from an old commit of the fleet, over the controller's output, or in a new directory. */
   readonly takeOver?: boolean | undefined;
   /** Give every cluster its change at once. */
   readonly skipWaves?: boolean | undefined;
@@ -28,7 +29,8 @@ export interface RunSetup {
   readonly healthSource: HealthSource;
   readonly clock: Clock;
   readonly overrides: Overrides;
-  readonly fleetTime?: number | undefined;
+  /** Is asked after a survey that finds changes. By then, a newer job that has written anything is sure to show. */
+  readonly askJobAge: () => Promise<JobAge>;
   /** From `stampingLimit`. Runs in one process may share it. */
   readonly stamping: LimitFunction;
 }
@@ -42,11 +44,11 @@ export interface Run extends RunSetup {
 }
 
 export function createRun(setup: RunSetup): Run {
-  const { command, scope, destination, overrides, fleetTime } = setup;
+  const { command, scope, destination, overrides } = setup;
   const isWriting = command !== "plan" && command !== "status";
   const surveyOptions: SurveyOptions = {
     scope,
-    writer: command === "reconcile" ? { writtenBy: "controller" } : { writtenBy: "cli", fleetTime },
+    writer: command === "reconcile" ? "controller" : "cli",
     // Status describes the fleet, whoever publishes it.
     takeOver: overrides.takeOver === true || command === "status",
     onConflict: overrides.onConflict,

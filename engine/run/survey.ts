@@ -1,14 +1,12 @@
 import type { Tips } from "../../repositories/destinations/destination.ts";
-import { Damaged } from "../../repositories/git/cache.ts";
 import type { Problem } from "../../support/problem.ts";
 import { problemsOf } from "../../support/problem.ts";
-import { prefixOf } from "../../topology/fleet/repository.ts";
 import type { History } from "../../topology/records/history.ts";
-import { publishedAt } from "../../topology/records/history.ts";
+import type { RevertMark } from "../../topology/records/reverts.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
+import { BranchContext } from "../../topology/survey/branch-context.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";
-import { isChange } from "../../topology/survey/proposal.ts";
-import { holdReverted, revertedBy } from "../../topology/survey/reverts.ts";
+import { isPending } from "../../topology/survey/proposal.ts";
 import type { ClusterSurvey } from "../../topology/survey/survey.ts";
 import { surveyCluster, unreadableCluster } from "../../topology/survey/survey.ts";
 import type { Branch } from "../load/branches.ts";
@@ -20,21 +18,26 @@ export interface BranchSurvey {
   readonly tips: Tips;
   /** In the order of the branch's clusters. */
   readonly clusters: readonly ClusterSurvey[];
-  /** The commits that people have reverted, for the next commit to pass on. */
-  readonly reverted: readonly string[];
+  /** For the next commit to pass on. */
+  readonly revertMarks: readonly RevertMark[];
   /** Why it could not be read. */
   readonly problems: readonly Problem[];
 }
 
 /** Stamps the branch's clusters, and compares them with what it holds. It never throws for a bad repository. */
 export async function surveyBranch(run: Run, branch: Branch, known?: Tips): Promise<BranchSurvey> {
-  if (!branch.address) return unreadableBranch(run, branch, branch.problems);
+  if (!branch.address) {
+    // A Cluster that names no repository has no output, so that is a problem only if it is to get some.
+    const isInUse = branch.clusters.some((each) => each.spec.repository || run.scope.assignedTo(each).length > 0);
+    return unreadableBranch(run, branch, isInUse ? branch.problems : []);
+  }
   const work = async (history: History): Promise<BranchSurvey> => {
-    const reverted = new Set<string>();
+    const context = new BranchContext(history);
     const clusters = await Promise.all(
-      branch.clusters.map((cluster) => run.stamping(() => surveyFolder(run, cluster, history, reverted))),
+      branch.clusters.map((cluster) => run.stamping(() => surveyFolder(run, cluster, context))),
     );
-    return { branch, tips: { branch: history.tip?.id }, clusters, reverted: [...reverted], problems: [] };
+    const revertMarks = clusters.some(({ proposals }) => proposals.some(isPending)) ? await context.openMarks() : [];
+    return { branch, tips: { branch: history.tip?.id }, clusters, revertMarks, problems: [] };
   };
   return run.destination
     .read(branch.address, work, known)
@@ -43,36 +46,19 @@ export async function surveyBranch(run: Run, branch: Branch, known?: Tips): Prom
 
 export function unreadableBranch({ scope }: Run, branch: Branch, problems: readonly Problem[]): BranchSurvey {
   const clusters = branch.clusters.map((cluster) => unreadableCluster(cluster, problems, scope));
-  return { branch, tips: { branch: undefined }, clusters, reverted: [], problems };
+  return { branch, tips: { branch: undefined }, clusters, revertMarks: [], problems };
 }
 
 export function proposalsOf({ clusters }: BranchSurvey): Proposal[] {
   return clusters.flatMap(({ proposals }) => proposals);
 }
 
-async function surveyFolder(
-  run: Run,
-  cluster: Cluster,
-  history: History,
-  reverted: Set<string>,
-): Promise<ClusterSurvey> {
+async function surveyFolder(run: Run, cluster: Cluster, context: BranchContext): Promise<ClusterSurvey> {
   try {
-    const published = await publishedAt(history.tip, prefixOf(cluster));
-    let survey = await surveyCluster(cluster, published, run.surveyOptions);
-    for (const id of survey.proposals.some(isChange) ? revertedBy(history.tip?.message ?? "") : []) {
-      const held = holdReverted(
-        survey,
-        id,
-        await publishedAt(await history.find(id), prefixOf(cluster)),
-        run.surveyOptions,
-      );
-      if (held.proposals.some((each, index) => each !== survey.proposals[index])) reverted.add(id);
-      survey = held;
-    }
+    const survey = await surveyCluster(cluster, context, run.surveyOptions);
     await run.destination.drain();
     return survey;
   } catch (error) {
-    if (error instanceof Damaged) throw error;
     return unreadableCluster(cluster, problemsOf(error), run.scope);
   }
 }

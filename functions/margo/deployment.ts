@@ -31,6 +31,8 @@ export interface DeploymentRequest {
   readonly values: Fields;
   readonly profile?: string | undefined;
   readonly id?: string | undefined;
+  /** What the id is made from if none is given: `<device id>/<workload>`, by default with their present names. */
+  readonly idName?: string;
   readonly name?: string | undefined;
   readonly namespace?: string | undefined;
 }
@@ -65,7 +67,7 @@ export function buildDeployment(application: Application, request: DeploymentReq
     throw fault(`margo.id must be a UUID, but is "${request.id}"`);
   }
   return asResource(formatName, {
-    id: scalar(request.id ?? uuid(`${device.deviceId}/${workload}`, ID_NAMESPACE)),
+    id: scalar(request.id ?? uuid(request.idName ?? `${device.deviceId}/${workload}`, ID_NAMESPACE)),
     name: scalar(request.name ?? workload),
     namespace: scalar(request.namespace ?? workload),
     deviceId: scalar(device.deviceId),

@@ -1,3 +1,4 @@
+import { Fault } from "../../support/problem.ts";
 import type { Commit, History } from "../../topology/records/history.ts";
 import { NO_HISTORY } from "../../topology/records/history.ts";
 import { Damaged } from "../git/cache.ts";
@@ -17,6 +18,8 @@ export class GitDestination implements Destination {
   readonly #visited = new Set<string>();
   /** For each branch, how many writes in a row have found the cache damaged. */
   readonly #damage = new Map<string, number>();
+  /** The cache has been emptied for the damage that writes are finding now. */
+  #hasDiscarded = false;
 
   constructor(git: GitClient, prepare?: Prepare) {
     this.#git = git;
@@ -28,7 +31,11 @@ export class GitDestination implements Destination {
     return this.#git.repairing(async (isRepair) => {
       const mustFetch = isRepair || this.#damage.has(address.key);
       const tips = known && !mustFetch ? known : await this.#fetchTips(address, mustFetch);
-      return work({ tip: await this.#load(tips.branch), find: (id) => this.#find(address, id, isRepair) });
+      return work({
+        tip: await this.#load(tips.branch),
+        find: (id) => this.#find(address, id, isRepair),
+        ancestor: (id, distance) => this.#ancestor(address, id, distance),
+      });
     });
   }
 
@@ -50,12 +57,17 @@ export class GitDestination implements Destination {
     { parent, time, message, contents }: NewCommit,
   ): Promise<string | undefined> {
     const damagedWrites = this.#damage.get(key) ?? 0;
+    if (this.#damage.size === 0) this.#hasDiscarded = false;
     this.#damage.delete(key);
     try {
       const commit = await this.#git.commit(time, () => ({ parent, message, contents: contents() }));
       return (await this.#git.push(remote, branch, commit, parent)) ? commit : undefined;
     } catch (error) {
-      if (!(error instanceof Damaged) || damagedWrites >= MAX_DAMAGED_WRITES) throw error;
+      if (!(error instanceof Damaged)) throw error;
+      if (damagedWrites >= MAX_DAMAGED_WRITES) throw new Fault([error.problem]);
+      // Fetching again brings what is missing, but does not replace what is there and bad.
+      if (damagedWrites === 1 && !this.#hasDiscarded) this.#git.discardCache();
+      this.#hasDiscarded ||= damagedWrites === 1;
       this.#damage.set(key, damagedWrites + 1);
       return undefined;
     }
@@ -76,6 +88,13 @@ export class GitDestination implements Destination {
   async #find({ remote }: Address, id: string, mustFetch: boolean): Promise<Commit | undefined> {
     const isCached = !mustFetch && (await this.#git.objects.find(id));
     return isCached || (await this.#git.fetch(remote, id)) ? this.#load(id) : undefined;
+  }
+
+  /** Each fetch goes many times as deep as the last, so a long search costs a few of them. */
+  async #ancestor({ remote, branch }: Address, id: string, distance: number): Promise<Commit | undefined> {
+    const git = this.#git;
+    if (!(await git.objects.find(id))) await git.fetch(remote, `refs/heads/${branch}`, distance * 16);
+    return (await git.objects.find(id)) && this.#load(id);
   }
 
   async #load(id: string | undefined): Promise<Commit | undefined> {

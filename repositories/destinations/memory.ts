@@ -2,6 +2,7 @@ import { blobId, digest } from "../../support/digest.ts";
 import type { Commit, History } from "../../topology/records/history.ts";
 import type { Tree } from "../../topology/records/published.ts";
 import { FOLDERS } from "../../topology/records/published.ts";
+import { RECORDS } from "../../topology/records/record.ts";
 import type { Address, Destination, NewCommit, Tips } from "./destination.ts";
 
 /** Repositories that exist only in this process. */
@@ -11,7 +12,8 @@ export class MemoryDestination implements Destination {
   readonly #tips = new Map<string, Tips>();
 
   read<T>(address: Address, work: (history: History) => Promise<T>, known = this.tips(address)): Promise<T> {
-    return work({ tip: this.#commits.get(known.branch ?? ""), find: async (id) => this.#commits.get(id) });
+    const find = async (id: string): Promise<Commit | undefined> => this.#commits.get(id);
+    return work({ tip: this.#commits.get(known.branch ?? ""), find, ancestor: find });
   }
 
   tips({ key }: Address): Tips {
@@ -63,6 +65,16 @@ class MemoryCommit implements Commit {
     this.message = message;
     this.files = files;
     this.#blobs = blobs;
+  }
+
+  async recordFolders(since?: Commit): Promise<string[]> {
+    const other = (since as MemoryCommit | undefined)?.files ?? new Map<string, string>();
+    const differing = [...this.files.keys(), ...other.keys()].filter(
+      (path) => this.files.get(path) !== other.get(path),
+    );
+    return [
+      ...new Set(differing.flatMap((path) => (path.includes(RECORDS) ? path.slice(0, path.indexOf(RECORDS)) : []))),
+    ];
   }
 
   async tree(prefix: string): Promise<Tree> {

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { Fault } from "../../support/problem.ts";
+import type { Problem } from "../../support/problem.ts";
 import type { GitRunner } from "./git.ts";
 import { type Environment, withSettings } from "./git.ts";
 
@@ -19,10 +19,17 @@ const SETTINGS = [
   ["maintenance.auto", "false"],
 ] as const;
 
-/** The cache lacks an object, or holds a bad one. Fetching again cures that. */
-export class Damaged extends Fault {
-  constructor(cause: string) {
-    super([{ message: `the cache is unusable: ${cause}; check its disk, or pass another --cache`, isTransient: true }]);
+/**
+ * The cache lacks an object, or holds a bad one. Fetching again cures that. It is no `Fault`, so no code that turns
+ * failures into problems can take it for a fault of the repository: it always reaches the code that repairs the cache.
+ */
+export class Damaged extends Error {
+  /** The problem to report once repairing has failed too. */
+  get problem(): Problem {
+    return {
+      message: `the cache is unusable: ${this.message}; check its disk, or pass another --cache`,
+      isTransient: true,
+    };
   }
 }
 

@@ -9,7 +9,11 @@ const WHOLE_ID = /^[0-9a-f]{40}$/;
 const SHORT_ID = /^[0-9a-f]{7,40}$/;
 
 /** The commit that a branch, a tag or a commit id names; without a ref, the default branch's. */
-export async function resolveRef(client: GitClient, remote: Remote, ref = "HEAD"): Promise<string> {
+export function resolveRef(client: GitClient, remote: Remote, ref = "HEAD"): Promise<string> {
+  return client.repairing(() => lookUpRef(client, remote, ref));
+}
+
+async function lookUpRef(client: GitClient, remote: Remote, ref: string): Promise<string> {
   if (WHOLE_ID.test(ref)) return ref;
   const refs = await client.listRefs(remote, [], [ref, `${ref}^{}`]);
   const listed = [ref, `refs/tags/${ref}`, `refs/heads/${ref}`]

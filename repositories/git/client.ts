@@ -22,9 +22,10 @@ export interface GitOptions {
   readonly gitTimeout?: number | undefined;
 }
 
-/** A remote could not be reached, or refused. */
+/** A remote could not be reached or refused, or the cache could not take what it sent. */
 export class Unreachable extends Fault {}
 
+const MAX_REPAIRS = 4;
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance"];
 const PUSH = ["push", "--quiet", "--no-thin", "--no-follow-tags", "--recurse-submodules=no"];
 const BAD_OBJECTS =
@@ -77,11 +78,11 @@ export class GitClient {
     return (await this.listRefs(remote, ["--heads"], [`refs/heads/${branch}`])).get(`refs/heads/${branch}`);
   }
 
-  /** Fetches one ref or commit without its history. Undefined if the remote has no such ref. */
-  async fetch(remote: Remote, ref: string): Promise<string | undefined> {
+  /** Fetches one ref or commit, with `depth` commits of its history. Undefined if the remote has no such ref. */
+  async fetch(remote: Remote, ref: string, depth = 1): Promise<string | undefined> {
     let fetched = "";
     const result = await this.#retrying(remote, () =>
-      this.#call(remote, [...FETCH, "--depth=1", "--", remote.url, ref], {
+      this.#call(remote, [...FETCH, `--depth=${depth}`, "--", remote.url, ref], {
         before: ({ directory }) => rmSync(join(directory, "shallow"), { force: true }),
         after: ({ directory }) => {
           fetched = readFileSync(join(directory, "FETCH_HEAD"), "latin1").slice(0, 40);
@@ -159,8 +160,9 @@ export class GitClient {
       try {
         return await work(attempt > 0);
       } catch (error) {
-        if (!(error instanceof Damaged) || attempt >= 4) throw error;
-        if (attempt > 0 && generation === this.#generation) this.#discardCache();
+        if (!(error instanceof Damaged)) throw error;
+        if (attempt >= MAX_REPAIRS) throw new Unreachable([error.problem]);
+        if (attempt > 0 && generation === this.#generation) this.discardCache();
       }
     }
   }
@@ -172,13 +174,13 @@ export class GitClient {
     this.cache.close();
   }
 
-  #failure(verb: string, remote: Remote, result: GitResult): Fault {
+  #failure(verb: string, remote: Remote, result: GitResult): Error {
     const own = result.stderr.replace(/^remote: .*/gm, "");
     const isOfCache = own.includes(this.cache.directory) || BAD_OBJECTS.test(own);
     return isOfCache ? new Damaged(causeOf(result)) : unreachable(verb, remote, result);
   }
 
-  #discardCache(): void {
+  discardCache(): void {
     this.#generation++;
     this.cache.discardObjects();
     this.objects.stop();
@@ -193,7 +195,7 @@ export class GitClient {
     });
     if (result.isOk) return;
     if (generation === this.#generation && /corrupt|hash mismatch|inflate|is empty/.test(result.stderr))
-      this.#discardCache();
+      this.discardCache();
     throw new Damaged(causeOf(result));
   }
 

@@ -2,6 +2,7 @@ import { memoize } from "../../support/collections.ts";
 import { fault } from "../../support/problem.ts";
 import type { Commit } from "../../topology/records/history.ts";
 import { FOLDERS, type Tree } from "../../topology/records/published.ts";
+import { RECORDS } from "../../topology/records/record.ts";
 import type { ObjectReader, TreeEntry } from "./object-reader.ts";
 
 /** A commit in the cache. Only the folders that Topovar writes in are ever read. */
@@ -33,6 +34,25 @@ export class GitCommit implements Commit {
     const top = await this.#folder(prefix);
     await Promise.all(FOLDERS.flatMap((name) => top.get(name) ?? []).map((each) => visit(each, "")));
     return { files, read: (blob) => this.#objects.read(blob) };
+  }
+
+  async recordFolders(since?: Commit): Promise<string[]> {
+    const foldersIn = async (tree: string | undefined): Promise<Map<string, string>> =>
+      new Map(
+        (tree ? await this.#objects.readTree(tree) : []).flatMap(({ name, id, kind }) =>
+          kind === "tree" ? [[`${name}/`, id]] : [],
+        ),
+      );
+    const search = async (prefix: string, tree: string | undefined, other: string | undefined): Promise<string[]> => {
+      if (tree === other) return [];
+      const [ours, theirs] = await Promise.all([foldersIn(tree), foldersIn(other)]);
+      const names = [...new Set([...ours.keys(), ...theirs.keys()])];
+      // Another cluster cannot lie in a cluster's output, which is the bulk of a repository.
+      const inner = names.includes(RECORDS) ? names.filter((name) => !FOLDERS.includes(name.slice(0, -1))) : names;
+      const found = await Promise.all(inner.map((name) => search(prefix + name, ours.get(name), theirs.get(name))));
+      return [...(ours.get(RECORDS) === theirs.get(RECORDS) ? [] : [prefix]), ...found.flat()];
+    };
+    return search("", this.#root, since && (await this.#objects.rootOf(since.id)));
   }
 
   async #readFolder(prefix: string): Promise<ReadonlyMap<string, TreeEntry>> {

@@ -23,12 +23,6 @@ export async function ensureBareRepository(git: GitRunner, path: string, branch:
   }
 }
 
-/** The time, in seconds, of the commit that is checked out in `folder`; undefined outside a repository. */
-export async function commitTime(git: GitRunner, folder: string): Promise<number | undefined> {
-  const args = ["-c", "log.showSignature=false", "log", "-1", "--format=%ct"];
-  return Number((await git.run(args, { env: userEnvironment(), cwd: folder })).stdout) || undefined;
-}
-
 export interface Revision {
   /** The top of the working tree. */
   readonly root: string;

@@ -2,17 +2,8 @@ import { readdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { check } from "../../engine/index.ts";
 import { blueprint, cluster, configMap, messagesOf, resource, topology, workload } from "../support/fleet.ts";
-import { APP_FILES, APP_INPUTS, commitCount, commitTo, git, show, trial } from "../support/git.ts";
+import { APP_FILES, APP_INPUTS, commitCount, commitFleet, commitTo, git, show, trial } from "../support/git.ts";
 import { topovar } from "../support/programs.ts";
-
-const commitFleet = ({ root }) => {
-  for (const args of [
-    ["init", "--quiet"],
-    ["add", "--all"],
-    ["commit", "--quiet", "--message", "Fleet"],
-  ])
-    git(root, ...args);
-};
 
 describe("plan", () => {
   it("writes nothing, and groups equal changes whatever surrounds them", async () => {
@@ -97,6 +88,17 @@ describe("plan", () => {
       { resource: "Service/web", field: "spec.type", before: "ClusterIP", after: "NodePort" },
     ]);
     expect([git(fleet.root, "diff", "--cached"), (await fleet.plan({ against: "nowhere" })).exitCode]).toEqual(["", 2]);
+  });
+});
+
+describe("a suspended Topology", () => {
+  it("is left as it is by a plan against an earlier revision, as by publish", async () => {
+    const fleet = trial();
+    commitFleet(fleet);
+    await fleet.publish();
+    fleet.want({ inputs: { image: "web:2" } }, { suspend: true });
+    for (const report of [await fleet.plan({ against: "HEAD" }), await fleet.publish()])
+      expect(report).toMatchObject({ variants: [], messages: expect.stringMatching(/is suspended/) });
   });
 });
 

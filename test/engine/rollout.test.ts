@@ -123,7 +123,7 @@ describe("a rollout", () => {
     expect((await fleet.publish()).messages).toMatch(/does not have the reported commit a{40} \[c1\]/);
   });
 
-  it("withdraws a first rollout at once, but not a finished one that more clusters are joining", async () => {
+  it("withdraws even a first rollout only by approval", async () => {
     const fleet = await staged(["c1", "c2", "x1", "x2"], [wave("c")]);
     const spec = { rollout: { waves: [wave("c")] } };
     const other = (names) =>
@@ -134,7 +134,12 @@ describe("a rollout", () => {
     other(["c1", "x1"]);
     await fleet.publish();
     other(["typo"]);
-    expect(await fleet.publish()).toMatchObject({ exitCode: 0, counts: { removed: 1 } });
+    const { exitCode, heldRemovals } = await fleet.publish();
+    expect(exitCode).toBe(3);
+    expect(await fleet.publish({ approveRemovals: [heldRemovals.digest] })).toMatchObject({
+      exitCode: 0,
+      counts: { removed: 1 },
+    });
     other(["c1", "x1"]);
     await fleet.publish();
     fleet.report(["c1"]);

@@ -1,10 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { write } from "../support/files.ts";
+import { folder, write } from "../support/files.ts";
 import { blueprint, configMap, topology, workload } from "../support/fleet.ts";
 import { APP, commitCount, commitTo, git, pathsIn, show, tipOf, trial } from "../support/git.ts";
 import { CLI, run, sh, topovar } from "../support/programs.ts";
@@ -176,6 +176,27 @@ describe("a publish", () => {
       fleet.want({ inputs: { image: "web:2" } });
       expect(await fleet.publish()).toMatchObject({ messages: "", commits: names.length });
       expect(show(fleet.repo(names[0]), APP)).toMatch(/replicas: 9.*web:2/s);
+    }
+  });
+
+  it("repairs any one object of the cache that a power cut has emptied", async () => {
+    const fleet = trial(["a"]);
+    await fleet.publish();
+    commitTo(fleet.repo("a"), { "README.md": "words", [APP]: (text) => text.replace("replicas: 2", "replicas: 9") });
+    fleet.want({ inputs: { image: "web:2" } });
+    await fleet.plan();
+    const tip = tipOf(fleet.repo("a"));
+    const objects = readdirSync(join(fleet.cache, "objects"), { recursive: true }).filter((name) =>
+      /^\w\w\/\w+$/.test(name),
+    );
+    expect(objects.length).toBeGreaterThan(10);
+    for (const name of objects) {
+      const cache = folder();
+      cpSync(fleet.cache, cache, { recursive: true });
+      rmSync(join(cache, "objects", name));
+      writeFileSync(join(cache, "objects", name), "");
+      git(fleet.repo("a"), "update-ref", "refs/heads/main", tip);
+      expect(await fleet.publish({ cache }), name).toMatchObject({ messages: "", commits: 1 });
     }
   });
 

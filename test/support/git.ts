@@ -36,6 +36,21 @@ export function commitTo(repository, files, branch = "main") {
   return tipOf(repository, branch);
 }
 
+/** Runs a shell script in a clone, as a person would, and pushes what it has committed. */
+export function byHand(repository, script) {
+  const work = folder();
+  git(work, "clone", "--quiet", repository, ".");
+  sh("sh", ["-ec", `${script}\ngit push --quiet origin main`], { cwd: work, stdio: "pipe" });
+}
+
+/** Commits the fleet's folder, which becomes a repository if it is none. */
+export function commitFleet({ root }, env = {}) {
+  git(root, "init", "--quiet");
+  git(root, "add", "--all");
+  sh("git", ["commit", "--quiet", "--message", "Fleet"], { cwd: root, env: { ...process.env, ...env } });
+  return git(root, "rev-parse", "HEAD");
+}
+
 export const APP = "kubernetes/app/app.yaml";
 export const APP_INPUTS = { image: { type: "string", default: "web:1" }, replicas: { type: "integer", default: 2 } };
 export const APP_FILES = {

@@ -19,6 +19,8 @@ export default function setup() {
   Object.assign(process.env, {
     XDG_CACHE_HOME: join(home, "cache"),
     GIT_CONFIG_GLOBAL: join(home, "gitconfig"),
+    // The example fleet must not be judged by the branch that the project itself is on.
+    GIT_CEILING_DIRECTORIES: ROOT,
     GIT_CONFIG_NOSYSTEM: "1",
     KUBECONFIG: join(home, "kubeconfig"),
     NO_COLOR: "1",

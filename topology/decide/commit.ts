@@ -4,9 +4,9 @@ import { count, listSome } from "../../support/wording.ts";
 import type { Content } from "../records/history.ts";
 import type { LoggedRemoval, Publication, Writer } from "../records/record.ts";
 import { ABSENT, FORMAT, printRecord, printRemovals, REMOVALS_LOG, recordPath } from "../records/record.ts";
+import { TOPOLOGY_TRAILER } from "../records/reverts.ts";
 import { KUBERNETES } from "../stamping/output.ts";
 import type { Pending } from "../survey/proposal.ts";
-import { REVERTED_TRAILER } from "../survey/reverts.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
 import type { Go } from "./verdict.ts";
 
@@ -37,6 +37,8 @@ export function clusterContents(
       // The publication is spread first as well, so that its fields stand at the top of the file.
       const record = { ...publication, ...proposal.record, ...publication };
       contents.set(recordPath(proposal.workload), { text: printRecord(record) });
+      if (proposal.formerName)
+        logged.push({ ...publication, workload: proposal.formerName, digest: ABSENT, rollout: undefined, id: "" });
     }
     if (proposal.kind === "remove" || approval)
       logged.push({ ...publication, id: proposal.removal?.id ?? "", approval });
@@ -51,22 +53,22 @@ export function clusterContents(
 function publicationOf({ proposal, verdict }: Accepted, writer: Writer, now: number): Publication {
   const { workload, topology, digest, published } = proposal;
   const record = proposal.kind === "write" ? proposal.record : undefined;
+  const earliest = published ? Date.parse(published.writtenAt) + 1 : 0;
   return {
     format: FORMAT,
     workload,
     owner: record?.owner ?? topology,
     digest,
     previousDigest: record?.previousDigest ?? published?.digest ?? ABSENT,
-    writtenAt: record?.writtenAt ?? new Date(now).toISOString(),
-    writtenBy: writer.writtenBy,
-    fleetTime: writer.writtenBy === "cli" ? (writer.fleetTime ?? published?.fleetTime) : undefined,
+    writtenAt: record?.writtenAt ?? new Date(Math.max(now, earliest)).toISOString(),
+    writtenBy: writer,
     ...verdict.rollout,
   };
 }
 
 const VERBS = { add: "add", change: "update", remove: "remove" } as const;
 
-export function commitMessage(proposals: readonly Pending[], reverted: readonly string[]): string {
+export function commitMessage(proposals: readonly Pending[], historyTrailers: readonly string[]): string {
   const distinct = (texts: readonly string[]): string[] => [...new Set(texts)].sort(compareText);
   const steps = (["add", "change", "remove"] as const).flatMap((action) => {
     const names = distinct(proposals.flatMap((each) => (each.action === action ? each.workload : [])));
@@ -75,13 +77,13 @@ export function commitMessage(proposals: readonly Pending[], reverted: readonly 
   const clusters = distinct(proposals.map(({ cluster }) => cluster));
   const subject = `${steps.join("; ")} on ${clusters.length === 1 ? clusters[0] : count(clusters.length, "cluster")}`;
   const trailers = [
-    ...distinct(proposals.map(({ topology }) => `Topovar-Topology: ${topology}`)),
+    ...distinct(proposals.map(({ topology }) => `${TOPOLOGY_TRAILER}: ${topology}`)),
     ...distinct(
       proposals.flatMap((each) =>
         each.kind === "write" ? `Topovar-Blueprint: ${each.workload} ${each.blueprint}` : [],
       ),
     ),
-    ...distinct(reverted.map((commit) => `${REVERTED_TRAILER} ${commit}`)),
+    ...historyTrailers,
   ];
   return `${subject.charAt(0).toUpperCase()}${subject.slice(1)}\n\n${trailers.map(asCommentText).join("\n")}\n`;
 }

@@ -1,11 +1,13 @@
 import { groupBy } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
+import { ownerOf } from "../schema/resources.ts";
 import type { Pending, Proposal } from "../survey/proposal.ts";
 import { isPending } from "../survey/proposal.ts";
 import type { Scope } from "../survey/scope.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
 import { freezeOf } from "./freeze.ts";
 import type { HeldRemovalSet } from "./guard.ts";
-import { guardRemovals, unseenClusters } from "./guard.ts";
+import { guardRemovals } from "./guard.ts";
 import type { Health } from "./health.ts";
 import { membersOf, wavesOf } from "./members.ts";
 import { rollbacksAmong } from "./rollback.ts";
@@ -29,6 +31,8 @@ export interface DecideOptions {
   readonly health: ReadonlyMap<string, Health>;
   readonly approvals: Approvals;
   readonly skipWaves: boolean;
+  /** Why the fleet that the run has read is out of date, if it is. */
+  readonly outdated: readonly Problem[];
   /** Why a change must wait a little longer, whatever else is decided. */
   readonly delayOf: (proposal: Pending) => string | undefined;
 }
@@ -61,13 +65,7 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
           membersOf(group, waves, options),
         ).filter((members) => members.length > 0)
       : [];
-    // With later waves out of sight, a first rollout that has finished looks like one that has not.
-    const rollbacks = new Set(
-      rollouts
-        .flatMap(rollbacksAmong)
-        .filter(({ kind }) => kind !== "remove" || unseenClusters(surveys, scope) === 0)
-        .map(({ id }) => id),
-    );
+    const rollbacks = new Set(rollouts.flatMap(rollbacksAmong).map(({ id }) => id));
     const held = guardRemovals(proposals, verdicts, { ...options, policy: topology?.spec.removal, surveys, rollbacks });
     if (held) heldRemovals.set(owner, held);
     for (const members of rollouts)
@@ -92,7 +90,8 @@ export function decideAgain(
   decided: Verdicts,
   options: DecideOptions,
 ): Verdicts {
-  const essenceOf = ({ digest, removal }: Pending): string => `${digest} ${removal?.id}`;
+  const essenceOf = ({ digest, removal, published }: Pending): string =>
+    `${digest} ${removal?.id} ${published?.writtenAt}`;
   const judged = new Map(
     before.flatMap(({ proposals }) => proposals.filter(isPending).map((each) => [each.id, essenceOf(each)])),
   );
@@ -122,9 +121,14 @@ function rulingOnItself(proposal: Proposal, options: DecideOptions): Ruling {
   if (proposal.kind === "current") return { state: "unchanged" };
   if (proposal.kind === "unrendered") return { state: "failed", problems: proposal.problems };
   if (proposal.kind === "blocked") return { state: proposal.state, problems: proposal.problems };
+  const { scope, outdated } = options;
+  if (outdated.length > 0) return { state: "held", problems: outdated };
+  const suspended = scope.suspended.find((each) => ownerOf(each) === proposal.topology);
+  if (suspended)
+    return stop("held", "this Topology is suspended, so its output stays; unset spec.suspend", suspended.origin);
   const freeze = freezeOf(proposal.cluster, options);
   // Whoever retires a cluster deletes it next, and must not take a freeze for success.
-  return freeze ? stop(options.scope.purpose === "retire" ? "held" : "frozen", freeze) : { state: "go" };
+  return freeze ? stop(scope.purpose === "retire" ? "held" : "frozen", freeze) : { state: "go" };
 }
 
 /** A rename or a move is one commit, or none. */

@@ -10,7 +10,13 @@ import type { Verdicts } from "./verdict.ts";
 import { stop } from "./verdict.ts";
 
 const APPROVAL_LENGTH = 12;
-const PROTECTED_KINDS = ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition"];
+const PROTECTED_KINDS = [
+  "Namespace",
+  "PersistentVolume",
+  "PersistentVolumeClaim",
+  "StatefulSet",
+  "CustomResourceDefinition",
+];
 
 interface GuardOptions {
   readonly scope: Scope;
@@ -38,10 +44,11 @@ export function guardRemovals(
   verdicts: Verdicts,
   options: GuardOptions,
 ): HeldRemovalSet | undefined {
-  const { scope, surveys, rollbacks } = options;
+  const { scope, surveys } = options;
   const going = proposals.filter((each) => verdicts.goes(each) && scope.hasCluster(each.cluster));
-  const wholeVariants =
-    going.filter((each) => removalIn(each)?.isWhole && !rollbacks.has(each.id)).length + unseenClusters(surveys, scope);
+  // Those that are frozen or held count too, and so does each cluster that the run cannot see.
+  const unseen = scope.unseenClusters + surveys.filter(({ problems }) => problems.length > 0).length;
+  const wholeVariants = proposals.filter((each) => removalIn(each)?.isWhole).length + unseen;
   const guarded = going.flatMap((proposal) => {
     const removal = removalIn(proposal);
     const reason = removal && reasonToHold(proposal, removal, wholeVariants, options);
@@ -62,24 +69,22 @@ export function guardRemovals(
   return { digest: digestOf(ids), removals };
 }
 
-/** Each cluster that the run cannot see may be losing a whole variant too. */
-export function unseenClusters(surveys: readonly ClusterSurvey[], scope: Scope): number {
-  return scope.unseenClusters + surveys.filter(({ problems }) => problems.length > 0).length;
-}
-
 function reasonToHold(
   { id, cluster }: Proposal,
-  { objects, kinds, isWhole, total }: Removal,
+  { objects, kinds, isWhole, isReinstall, emptiedFiles, total }: Removal,
   wholeVariants: number,
   { scope, policy = {}, rollbacks }: GuardOptions,
 ): string | undefined {
   const { maxVariants = 0, maxPercent = 10, protectedKinds = PROTECTED_KINDS } = policy;
-  if (isWhole && !rollbacks.has(id) && wholeVariants > maxVariants) return "the whole workload would be removed";
+  if (isWhole && wholeVariants > maxVariants) return "the whole workload would be removed";
+  if (isReinstall) return "the application would be uninstalled, and installed again under a new Margo id";
   const guarded = kinds.filter((kind) => protectedKinds.includes(kind));
   if (guarded.length > 0) return `a ${listSome(guarded)} would be removed`;
-  if (isWhole || rollbacks.has(id)) return undefined;
+  // A rollback takes away only what the unfinished change brought.
+  if (rollbacks.has(id)) return undefined;
   const share = `${objects.length} of ${count(total, "resource")} would be removed`;
-  if (objects.length * 100 > total * maxPercent) return `${share}, more than ${maxPercent}%`;
+  if (!isWhole && objects.length * 100 > total * maxPercent) return `${share}, more than ${maxPercent}%`;
+  if (emptiedFiles.length > 0) return `every resource in ${listSome(emptiedFiles)} would be removed`;
   return scope.hasUnseenWorkloads(cluster) ? `${share}, and may be moving to a workload outside this run` : undefined;
 }
 

@@ -11,6 +11,8 @@ export interface Commit {
   readonly message: string;
   /** A cluster's folder. `prefix` is empty for the root, or else ends in a slash. */
   tree(prefix: string): Promise<Tree>;
+  /** The prefix of each folder that has a `.topovar/`. With `since`, only those where that differs from the other commit's. */
+  recordFolders(since?: Commit): Promise<string[]>;
 }
 
 /** A branch as it is now, and the way to its other commits. */
@@ -19,10 +21,12 @@ export interface History {
   readonly tip: Commit | undefined;
   /** Undefined if the repository does not have that commit. */
   find(id: string): Promise<Commit | undefined>;
+  /** The same for a commit that lies `distance` commits behind the tip, and whose own ancestors may be asked for next. */
+  ancestor(id: string, distance: number): Promise<Commit | undefined>;
 }
 
 /** The history of a repository that has no commits. */
-export const NO_HISTORY: History = { tip: undefined, find: async () => undefined };
+export const NO_HISTORY: History = { tip: undefined, find: async () => undefined, ancestor: async () => undefined };
 
 /** What a cluster's folder holds at a commit. Without a commit it holds nothing. */
 export async function publishedAt(commit: Commit | undefined, prefix: string): Promise<Published> {

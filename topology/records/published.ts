@@ -11,6 +11,7 @@ import {
   parseRecord,
   parseRemovals,
   REMOVALS_LOG,
+  recordPath,
   type WorkloadRecord,
 } from "./record.ts";
 
@@ -64,11 +65,11 @@ export async function readPublished(tree: Tree): Promise<Published> {
   }
   const workloads = await Promise.all(
     Array.from(found, async ([name, { files, bases, recordBlob }]): Promise<[string, PublishedWorkload]> => {
-      const bytes = recordBlob ? await tree.read(recordBlob) : undefined;
       try {
+        const text = recordBlob === undefined ? undefined : await readFile(tree, recordPath(name));
         return [
           name,
-          { files, bases, recordBlob, record: bytes && parseRecord(decodeText(bytes, name), name), problems: [] },
+          { files, bases, recordBlob, record: text === undefined ? undefined : parseRecord(text, name), problems: [] },
         ];
       } catch (error) {
         return [name, { files, bases, recordBlob, record: undefined, problems: problemsOf(error) }];

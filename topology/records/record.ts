@@ -21,8 +21,6 @@ const publicationSchema = z.object({
   previousDigest: z.string(),
   writtenAt: z.iso.datetime(),
   writtenBy: z.enum(["cli", "controller"]),
-  /** The commit time of the fleet that the CLI read, in seconds. */
-  fleetTime: z.number().optional(),
   /** Whether other clusters were still waiting for this change. */
   rollout: z.enum(["partial", "complete", "rollback"]).optional(),
 });
@@ -51,20 +49,32 @@ const removalSchema = publicationSchema.extend({ id: z.string(), approval: z.str
 export type Publication = z.infer<typeof publicationSchema>;
 export type WorkloadRecord = z.infer<typeof recordSchema>;
 export type LoggedRemoval = z.infer<typeof removalSchema>;
-export type Writer = Pick<Publication, "writtenBy" | "fleetTime">;
+export type Writer = Publication["writtenBy"];
 /** What a publication says of the rollout that it is part of. */
 export type RolloutFacts = Pick<Publication, "rollout">;
 
 /** The digest of a workload that is not there. */
 export const ABSENT = "";
 
+/** A workload's times only rise, whatever the clocks of its writers say, so they order its changes. */
+export function isLater(
+  publication: Pick<Publication, "writtenAt">,
+  other: Pick<Publication, "writtenAt"> | undefined,
+): boolean {
+  return !other || Date.parse(publication.writtenAt) > Date.parse(other.writtenAt);
+}
+
+export function recordsFolder(workload: string): string {
+  return `${RECORDS}${workload}/`;
+}
+
 export function recordPath(workload: string): string {
-  return `${RECORDS}${workload}/record`;
+  return `${recordsFolder(workload)}record`;
 }
 
 /** No sync agent reads a file with this ending, and git stores it once with the file that it equals. */
 export function basePath(workload: string, blob: string): string {
-  return `${RECORDS}${workload}/${blob}.base`;
+  return `${recordsFolder(workload)}${blob}.base`;
 }
 
 export function renderDigest(files: Readonly<Record<string, string>>, borrowed: readonly string[]): string {

@@ -56,6 +56,9 @@ export const siteReportSchema = z.object({
 
 const specSchema = z.strictObject({
   repository: maybe(repositorySchema).describe("Where the cluster's variants are published."),
+  formerNames: maybe(z.array(objectName)).describe(
+    "Its earlier names, oldest first. It keeps their output, and the Margo ids that come from the first.",
+  ),
   facts: maybe(anyFields).describe("Anything that templates and expressions should know about the cluster."),
   margo: maybe(deviceSchema).describe("The cluster as a Margo device."),
   health: maybe(healthSchema).describe(

@@ -48,6 +48,11 @@ export function owns(topology: Topology, owner: string): boolean {
   return [name, ...(spec.formerNames ?? [])].some((each) => isSameOwner(ownerOf({ namespace, name: each }), owner));
 }
 
+/** Every name by which a record may know the cluster. */
+export function namesOfCluster({ name, spec }: Cluster): string[] {
+  return [name, ...(spec.formerNames ?? [])];
+}
+
 export function readResource(written: Fields, origin: Origin): FleetResource {
   // The API server sorts keys, and the controller must render the same bytes as the CLI.
   const document = sortKeys(written);

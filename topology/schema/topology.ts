@@ -35,6 +35,9 @@ const splitSchema = z.strictObject({
 const workloadSchema = z
   .strictObject({
     name: shortName.describe("The workload's name, which is its folder in each cluster's repository."),
+    formerNames: maybe(z.array(shortName)).describe(
+      "Its earlier names, oldest first. It keeps their files and hand edits, and the Margo id that comes from the first.",
+    ),
     clusters: selectorSchema.describe("The clusters that get it. All of the terms must hold."),
     ...choiceFields,
     split: maybe(z.record(z.string(), splitSchema)).describe("Inputs whose total is divided among the clusters."),
@@ -64,7 +67,7 @@ const removalSchema = z.strictObject({
   maxVariants: amount(0).describe("The most whole variants that one run may remove unapproved; 0 by default."),
   maxPercent: percent.describe("The share of a variant's resources that may go unapproved; 10 by default."),
   protectedKinds: maybe(z.array(someText)).describe(
-    "Kinds that never go unapproved; by default Namespace, PersistentVolume, PersistentVolumeClaim and CustomResourceDefinition.",
+    "Kinds that never go unapproved; by default Namespace, PersistentVolume, PersistentVolumeClaim, StatefulSet and CustomResourceDefinition.",
   ),
 });
 

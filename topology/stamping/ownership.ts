@@ -17,6 +17,15 @@ export function deploymentObjects(workload: string, node: Node): string[] {
   ];
 }
 
+export function isDeploymentId(id: string): boolean {
+  return id.startsWith(`${DEPLOYMENT}/`);
+}
+
+/** The id that a Margo component has in another workload. Other objects' ids do not depend on their workload. */
+export function asComponentOf(id: string, workload: string): string {
+  return id.replace(/^Component\/[^/]+\//, `Component/${workload}/`);
+}
+
 export function objectsOf({ workload, objects, deployment }: Output, borrowed: readonly string[]): string[] {
   const own = borrowed.length === 0 ? [...objects.keys()] : [...objects.keys()].filter((id) => !borrowed.includes(id));
   return deployment ? [...own, ...deploymentObjects(workload, deployment.node)] : own;
@@ -80,8 +89,8 @@ export interface Ownership {
   readonly clashes: ReadonlyMap<string, string>;
   /** Workloads that must change in one commit. */
   readonly bonds: ReadonlyMap<string, readonly string[]>;
-  /** Every object that the cluster has if all the changes are made. */
-  readonly remaining: { has: (id: string) => boolean };
+  /** The workload that holds an object if all the changes are made; undefined if it leaves the cluster. */
+  readonly nextHolderOf: (id: string) => string | undefined;
 }
 
 export function resolveOwnership(workloads: readonly WorkloadObjects[]): Ownership {
@@ -119,5 +128,5 @@ export function resolveOwnership(workloads: readonly WorkloadObjects[]): Ownersh
         clashes.set(holder.workload, `this would remove ${id}, which ${named(own)} needs too; publish them in one run`);
     }
   }
-  return { clashes, bonds, remaining: nextHolders };
+  return { clashes, bonds, nextHolderOf: (id) => nextHolders.get(id)?.[0]?.workload };
 }

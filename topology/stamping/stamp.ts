@@ -92,7 +92,11 @@ function deploymentFor(
 ): Resource[] {
   if (!application) return [];
   const device = { ...cluster.spec.margo, deviceId: cluster.spec.margo?.deviceId ?? cluster.name };
+  // A new id would reinstall the application, so it is made from the first names that the two had.
+  const firstDeviceId = cluster.spec.margo?.deviceId ?? cluster.spec.formerNames?.[0] ?? cluster.name;
+  const idName = `${firstDeviceId}/${workload.spec.formerNames?.[0] ?? workload.name}`;
   const request = {
+    idName,
     namespace,
     ...settings.margo(variables),
     workload: workload.name,

@@ -7,8 +7,8 @@ import { problem } from "../../support/problem.ts";
 import { differences } from "../merge/differences.ts";
 import type { Placed } from "../merge/documents.ts";
 import { documentsOf } from "../merge/documents.ts";
-import type { Published, PublishedWorkload } from "../records/published.ts";
-import { readManifests, UNPUBLISHED } from "../records/published.ts";
+import type { Published } from "../records/published.ts";
+import { lastPublication, readManifests, UNPUBLISHED } from "../records/published.ts";
 import type { Publication, WorkloadRecord, Writer } from "../records/record.ts";
 import { ABSENT, renderDigest } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
@@ -23,7 +23,7 @@ import { changedImmutables } from "./immutable.ts";
 import { maskingFor } from "./masking.ts";
 import type { Action, Blocked, FieldChange, FileEdit, Pending, Proposal, Subject } from "./proposal.ts";
 import { proposalBase } from "./proposal.ts";
-import { draftRecord } from "./record-draft.ts";
+import { draftRecord, hasSameInputFacts } from "./record-draft.ts";
 
 /** One workload on one cluster, as the run wants it: stamped, or without a variant, gone. */
 export interface Target extends Subject {
@@ -74,11 +74,11 @@ export async function compare(target: Target, published: Published, options: Com
     before,
     after: isNewRender ? objects : undefined,
   });
-  const otherWriter = action && !options.takeOver ? writtenByAnother(base.published, options.writer) : [];
+  const otherWriter = action ? writtenByController(base.published, options) : [];
   if (otherWriter.length > 0) return refuse("held", otherWriter);
   const errors = [
-    ...(variant && present.record && isNewRender ? changedImmutables(variant, present.record) : []),
-    ...occupiedPaths(render, present, published),
+    ...(variant && present.record ? changedImmutables(variant, present.record) : []),
+    ...occupiedPaths(render, target.workload, published),
   ];
   if (errors.length > 0) return refuse("failed", errors);
 
@@ -115,24 +115,27 @@ function actionOf(target: Target, render: Render, record: WorkloadRecord | undef
   if (!target.variant) return "remove";
   if (!record) return "add";
   const isSame =
-    record.digest === render.digest && isSameOwner(record.owner, target.topology) && record.cluster === target.cluster;
+    record.digest === render.digest &&
+    isSameOwner(record.owner, target.topology) &&
+    record.cluster === target.cluster &&
+    hasSameInputFacts(target.variant, record);
   return isSame ? undefined : "change";
 }
 
-function writtenByAnother(published: Publication | undefined, writer: Writer): Problem[] {
-  if (!published || writer.writtenBy === "controller") return [];
-  if (published.writtenBy === "controller")
-    return [problem("the controller wrote this output; change it there, or pass --take-over")];
-  if ((published.fleetTime ?? 0) <= (writer.fleetTime ?? Infinity)) return [];
-  return [
-    problem("a newer commit of the fleet wrote this output; run from that commit or a later one, or pass --take-over"),
-  ];
+function writtenByController(published: Publication | undefined, { writer, takeOver }: CompareOptions): Problem[] {
+  const isHeld = published?.writtenBy === "controller" && writer === "cli" && !takeOver;
+  return isHeld ? [problem("the controller wrote this output; change it there, or pass --take-over")] : [];
 }
 
 /** New paths at which there is already something that Topovar did not write. */
-function occupiedPaths({ blobs }: Render, present: PublishedWorkload, { tree }: Published): Problem[] {
+function occupiedPaths({ blobs }: Render, workload: string, published: Published): Problem[] {
+  const { tree } = published;
+  const present = published.workloads.get(workload) ?? UNPUBLISHED;
+  // A removal leaves the resources that people had added to the workload's files. They are hand edits again if it returns.
+  const isReturning = lastPublication(published, workload)?.digest === ABSENT;
   return Object.keys(blobs).flatMap((path) => {
     if (present.record?.files[path] || present.files.get(path) === blobs[path]) return [];
+    if (isReturning && present.files.has(path)) return [];
     const parents = Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index));
     const file =
       [path, ...parents].find((each) => tree.files.has(each)) ??

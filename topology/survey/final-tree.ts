@@ -6,6 +6,7 @@ import { isSameOwner } from "../schema/resources.ts";
 import type { WorkloadObjects } from "../stamping/ownership.ts";
 import { resolveOwnership } from "../stamping/ownership.ts";
 import type { Comparison } from "./compare.ts";
+import type { Folder } from "./holds.ts";
 import type { Proposal } from "./proposal.ts";
 import { blocked, isChange } from "./proposal.ts";
 import { removalOf } from "./removal.ts";
@@ -16,9 +17,10 @@ import { removalOf } from "./removal.ts";
  */
 export async function checkFinalTree(
   comparisons: readonly Comparison[],
-  published: Published,
+  folder: Folder,
   borrowed: ReadonlyMap<string, readonly string[]>,
 ): Promise<Proposal[]> {
+  const { published } = folder;
   const proposals = comparisons.map(({ proposal }) => proposal);
   if (!comparisons.some(({ after }) => after)) return proposals;
   const objects = objectsByWorkload(comparisons, published, borrowed);
@@ -32,8 +34,12 @@ export async function checkFinalTree(
     if (!isChange(proposal)) return proposal;
     const { workload, topology } = proposal;
     const own = objects.get(workload) as WorkloadObjects;
-    const removal = await removalOf(proposal, own, ownership, published);
-    if (proposal.kind === "blocked") return { ...proposal, removal };
+    const removal = await removalOf(proposal, own, ownership, folder);
+    // A resource that moves to another workload does not go, and a plan must not say that it does.
+    const changes = proposal.changes?.filter(
+      ({ resource, field, after }) => field !== "" || after !== undefined || !ownership.nextHolderOf(resource),
+    );
+    if (proposal.kind === "blocked") return { ...proposal, removal, changes };
     // What a workload that failed to render would hold is not known: it may be the new home of what is going.
     const possibleHomes = proposals.filter(
       (each) => removal && each.kind === "unrendered" && isSameOwner(each.topology, topology),
@@ -41,7 +47,7 @@ export async function checkFinalTree(
     const boundTo = [...(ownership.bonds.get(workload) ?? []), ...possibleHomes.map((each) => each.workload)];
     const clash = ownership.clashes.get(workload);
     const errors = [...duplicatesOf(own, unowned), ...(clash ? [problem(clash)] : [])];
-    return blocked({ ...proposal, removal, boundTo }, "failed", errors);
+    return blocked({ ...proposal, removal, changes, boundTo }, "failed", errors);
   };
   return Promise.all(proposals.map(check));
 }

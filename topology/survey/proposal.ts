@@ -18,6 +18,10 @@ export interface Removal {
   /** It names this removal from this very record, so an approval can never cover a later one. */
   readonly id: string;
   readonly isWhole: boolean;
+  /** The Margo deployment gets a new id, so a device uninstalls it and installs it anew. */
+  readonly isReinstall: boolean;
+  /** The blueprint's files that lose every resource in them. */
+  readonly emptiedFiles: readonly string[];
   /** As they may be shown. */
   readonly objects: readonly string[];
   readonly kinds: readonly string[];
@@ -93,6 +97,8 @@ export interface Write extends Ready {
   readonly record: RecordDraft;
   /** Where the blueprint came from, for the commit's message. */
   readonly blueprint: string;
+  /** The name that the workload is published under, if this change renames it. */
+  readonly formerName?: string;
 }
 
 export interface Remove extends Ready {

@@ -1,3 +1,4 @@
+import { canonicalJson } from "../../functions/yaml/value.ts";
 import type { WorkloadRecord } from "../records/record.ts";
 import { ABSENT, FORMAT } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
@@ -23,7 +24,7 @@ export function draftRecord(
 ): RecordDraft {
   // The controller names an owner with its namespace. The CLI may not know that, and must not drop it.
   const owner = old?.owner.includes("/") && isSameOwner(old.owner, topology) ? old.owner : topology;
-  if (old?.digest === render.digest) return { ...old, owner, cluster };
+  if (old?.digest === render.digest) return { ...old, owner, cluster, ...inputFactsOf(variant, old) };
   return {
     format: FORMAT,
     workload,
@@ -37,9 +38,22 @@ export function draftRecord(
     namespaces: unlessEmpty(namespaceDigests(variant, borrowed)),
     borrowed: unlessEmpty([...borrowed]),
     margoId: margoIdOf(variant),
-    ...immutableValues(variant, old),
-    sensitiveFields: unlessEmpty(sensitiveFieldsOf(variant)),
+    ...inputFactsOf(variant, old),
   };
+}
+
+/** Whether the record already says which inputs are `immutable` or `sensitive`. A mark binds even if no output changes. */
+export function hasSameInputFacts(variant: Variant, record: WorkloadRecord): boolean {
+  const textOf = ({ immutable = {}, sensitiveFields = [] }: InputFacts): string =>
+    canonicalJson([immutable, sensitiveFields]);
+  return textOf(inputFactsOf(variant, record)) === textOf(record);
+}
+
+type InputFacts = Pick<WorkloadRecord, "immutable" | "salt" | "sensitiveFields">;
+
+function inputFactsOf(variant: Variant, old: WorkloadRecord | undefined): InputFacts {
+  const { immutable, salt } = immutableValues(variant, old);
+  return { immutable, salt, sensitiveFields: unlessEmpty(sensitiveFieldsOf(variant)) };
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

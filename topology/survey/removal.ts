@@ -1,31 +1,70 @@
+import { groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
-import { kindOfId } from "../merge/documents.ts";
-import type { Published } from "../records/published.ts";
-import { UNPUBLISHED } from "../records/published.ts";
-import { DEPLOYMENT } from "../stamping/output.ts";
+import { documentsOf, kindOfId } from "../merge/documents.ts";
+import type { Published, PublishedWorkload } from "../records/published.ts";
+import { readBases, UNPUBLISHED } from "../records/published.ts";
+import { kubernetesFolder } from "../stamping/output.ts";
 import type { Ownership, WorkloadObjects } from "../stamping/ownership.ts";
+import { asComponentOf, isDeploymentId } from "../stamping/ownership.ts";
+import { objectIdsIn } from "./hand-edits.ts";
+import type { Folder } from "./holds.ts";
 import { maskingFor } from "./masking.ts";
-import type { Action, Removal, Subject } from "./proposal.ts";
+import type { Blocked, Pending, Removal } from "./proposal.ts";
 
-/** What a change takes off the cluster; undefined if it takes nothing. */
+/** What a change takes off the cluster; undefined if it takes nothing, as in a rename in which every object stays. */
 export async function removalOf(
-  { cluster, workload, action }: Subject & { readonly action: Action },
+  { kind, cluster, workload, action }: Pending | Blocked,
   { before, after }: WorkloadObjects,
-  { remaining }: Ownership,
-  published: Published,
+  ownership: Ownership,
+  { published, reverts }: Folder,
 ): Promise<Removal | undefined> {
   if (!after) return undefined;
-  // A new Margo id is asked for by name. What counts is whether the components stay.
-  const counted = before.filter((id) => kindOfId(id) !== DEPLOYMENT);
-  const objects = counted.filter((id) => !remaining.has(id));
-  if (action !== "remove" && objects.length === 0) return undefined;
+  const gone = before.filter((id) => !stays(id, before, ownership));
+  const isWhole = action === "remove" || after.length === 0;
+  if (gone.length === 0 && (action !== "remove" || before.length > 0)) return undefined;
+
+  // A deployment counts as its components. It is listed itself only where another id takes its place.
+  const isReinstall = gone.some(isDeploymentId) && after.some(isDeploymentId);
+  const objects = gone.filter((id) => isReinstall || !isDeploymentId(id));
   const present = published.workloads.get(workload) ?? UNPUBLISHED;
   const masking = maskingFor(present.record, undefined);
+  // A revert brings the same record back, so the id also says which revert did.
+  const revert = reverts.find(({ publication }) => publication.workload === workload);
+  const parts = [cluster, workload, present.recordBlob, action, ...objects, ...(revert ? [revert.commit] : [])];
   return {
-    id: digest([cluster, workload, present.recordBlob, action, ...objects].join("\n"), 16),
-    isWhole: action === "remove" || after.length === 0,
+    id: unusedId(parts.join("\n"), published),
+    isWhole,
+    isReinstall,
+    // A blocked change may be blocked because its merge bases cannot be read.
+    emptiedFiles: isWhole || kind === "blocked" ? [] : await emptiedFiles(present, new Set(gone), published),
     objects: objects.map((id) => masking.place({ id, field: "" }, true).id),
     kinds: [...new Set(objects.map(kindOfId))],
-    total: counted.length,
+    total: before.filter((id) => !isDeploymentId(id)).length,
   };
+}
+
+/** A component stays if its deployment keeps its id and still has it, in whichever workload that ends up. */
+function stays(id: string, siblings: readonly string[], { nextHolderOf }: Ownership): boolean {
+  const holder = nextHolderOf(siblings.find(isDeploymentId) ?? "");
+  return nextHolderOf(holder === undefined ? id : asComponentOf(id, holder)) !== undefined;
+}
+
+/** An id that is in the log has been approved and removed once, and what it named has been put back since. */
+function unusedId(text: string, published: Published): string {
+  const id = digest(text, 16);
+  return published.removals.some((each) => each.id === id) ? unusedId(id, published) : id;
+}
+
+/** The files of the published render that lose every resource in them. */
+async function emptiedFiles(
+  { record }: PublishedWorkload,
+  gone: ReadonlySet<string>,
+  { tree }: Published,
+): Promise<string[]> {
+  if (!record) return [];
+  const documents = documentsOf(await readBases(tree, record.workload, record.files));
+  return [...groupBy(documents, ({ path }) => path)].flatMap(([path, inFile]) => {
+    const ids = objectIdsIn(record.workload, inFile);
+    return ids.length > 0 && ids.every((id) => gone.has(id)) ? path.replace(kubernetesFolder(record.workload), "") : [];
+  });
 }

@@ -27,6 +27,7 @@ export interface ScopeRequest {
 /** What a run covers, and what it cannot see. Every rule that must be careful about the rest of the fleet asks here. */
 export interface Scope {
   readonly purpose: Purpose;
+  readonly narrowing: NarrowingOptions;
   readonly fleet: Fleet;
   /** For the whole fleet, whatever the run covers. */
   readonly assignments: Assignments;
@@ -79,7 +80,7 @@ export async function resolveScope(fleet: Fleet, request: ScopeRequest, sources:
   };
   const removerOfRetired: Scope["removerOf"] = (_, { owner }) => {
     const topology = fleet.topologies.find((each) => owns(each, owner));
-    if (topology) return topologies.includes(topology) ? ownerOf(topology) : undefined;
+    if (topology) return narrowed.topologies.includes(topology) ? ownerOf(topology) : undefined;
     return narrowing.topology?.some((name) => isSameOwner(name, owner)) ? owner : undefined;
   };
   const removerOf = isRetiring ? removerOfRetired : removerOfUnwanted;
@@ -88,6 +89,7 @@ export async function resolveScope(fleet: Fleet, request: ScopeRequest, sources:
   const byName = new Map(fleet.clusters.map((each) => [each.name, each]));
   return {
     purpose,
+    narrowing,
     fleet,
     assignments,
     findings: assignments.findings.filter(({ workload }) => isWanted(workload)),

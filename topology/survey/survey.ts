@@ -1,22 +1,29 @@
 import type { Problem } from "../../support/problem.ts";
-import { problem } from "../../support/problem.ts";
+import { fault, problem, within } from "../../support/problem.ts";
 import type { Workload } from "../fleet/layers.ts";
+import { prefixOf } from "../fleet/repository.ts";
 import type { Published } from "../records/published.ts";
 import { lastPublication, recordsIn, UNPUBLISHED } from "../records/published.ts";
 import type { LoggedRemoval, WorkloadRecord } from "../records/record.ts";
 import { ABSENT } from "../records/record.ts";
 import type { Cluster } from "../schema/resources.ts";
-import { ownerOf, owns } from "../schema/resources.ts";
+import { namesOfCluster, ownerOf, owns } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
+import type { StampResult } from "../stamping/cluster.ts";
 import { stampAll } from "../stamping/cluster.ts";
 import { KUBERNETES } from "../stamping/output.ts";
 import { borrowings } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
+import type { BranchContext } from "./branch-context.ts";
 import type { CompareOptions, Comparison, Target } from "./compare.ts";
 import { compare } from "./compare.ts";
 import { checkFinalTree } from "./final-tree.ts";
+import type { Folder } from "./holds.ts";
+import { applyHolds, conflictPolicyOf } from "./holds.ts";
 import type { Proposal, Subject } from "./proposal.ts";
-import { proposalBase } from "./proposal.ts";
+import { isChange, proposalBase } from "./proposal.ts";
+import type { Rename } from "./renames.ts";
+import { renameErrors, renamesIn, withMovedFiles, withRename } from "./renames.ts";
 import type { Scope } from "./scope.ts";
 
 /** All that a run keeps of one cluster. */
@@ -39,49 +46,39 @@ export interface SurveyOptions extends CompareOptions {
 /** Stamps a cluster's variants, compares them with its folder, and checks the tree that the changes would leave. */
 export async function surveyCluster(
   cluster: Cluster,
-  published: Published,
+  branch: BranchContext,
   options: SurveyOptions,
 ): Promise<ClusterSurvey> {
   const { scope } = options;
+  const real = await branch.publishedIn(prefixOf(cluster));
+  requireOwnFolder(cluster, real);
+  const renames = renamesIn(scope.assignments.byCluster.get(cluster.name) ?? [], real);
   const stamped = (await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject)).map((each) => {
-    const problems = each.variant ? ownershipErrors(cluster, each.workload, published, scope) : [];
+    const problems = each.variant ? ownershipErrors(each.workload, renames, real, scope) : [];
     return problems.length > 0 ? { ...each, variant: undefined, problems } : each;
   });
-  const variants = stamped.flatMap(({ variant }) => variant ?? []);
-  const records = recordsIn(published);
-  const removerOf = (record: WorkloadRecord): string | undefined =>
-    isOfAnotherCluster(record, cluster, scope) ? undefined : scope.removerOf(cluster.name, record);
-  const untouched = records.filter(
-    (record) => !removerOf(record) && !variants.some(({ workload }) => workload === record.workload),
-  );
-  const borrowed = borrowings(variants, records, untouched);
+  const renaming = renames.filter(({ to }) => stamped.some(({ variant }) => variant?.workload === to));
+  const published = renaming.reduce(withRename, real);
 
-  const compareWith = (subject: Subject, variant: Variant | undefined): Promise<Comparison> => {
-    const target: Target = {
-      ...subject,
-      variant,
-      borrowed: borrowed.get(subject.workload) ?? [],
-      onConflict: conflictPolicyOf(subject.topology, options),
-      hasRollout: scope.topologyNamed(subject.topology)?.spec.rollout !== undefined,
-    };
-    return compare(target, published, options);
-  };
-  const wanted = stamped.map(({ workload, variant, problems, isBadInput }): Comparison | Promise<Comparison> => {
-    const subject = subjectOf(cluster, workload);
-    if (variant) return compareWith(subject, variant);
-    return { proposal: { ...proposalBase(subject, published), kind: "unrendered", problems, isBadInput } };
-  });
-  const unwanted = records.flatMap((record) => {
-    const topology = removerOf(record);
-    return topology ? compareWith({ cluster: cluster.name, workload: record.workload, topology }, undefined) : [];
-  });
-  const proposals = await checkFinalTree(await Promise.all([...wanted, ...unwanted]), published, borrowed);
+  // Output that waits for its new name is wanted, even while the rename cannot be made.
+  const removerOf = (record: WorkloadRecord): string | undefined =>
+    renames.some(({ from }) => from === record.workload) ? undefined : scope.removerOf(cluster.name, record);
+  const { comparisons, borrowed } = await compareAll(cluster, { stamped, published, removerOf }, options);
+  let proposals = comparisons.map(({ proposal }) => proposal);
+  if (proposals.some(isChange)) {
+    const folder: Folder = { published, reverts: await branch.revertsIn(prefixOf(cluster), real) };
+    const checked = (await checkFinalTree(comparisons, folder, borrowed)).map((proposal) => {
+      const rename = renaming.find(({ to }) => to === proposal.workload);
+      return rename ? withMovedFiles(proposal, rename, real) : proposal;
+    });
+    proposals = await applyHolds(checked, { cluster, branch, folder: { ...folder, published: real } }, options);
+  }
   return {
     cluster: cluster.name,
-    proposals: [...proposals, ...alreadyRemoved(cluster, published, scope)],
-    removals: published.removals,
-    kubernetesFiles: [...published.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
-    problems: [],
+    proposals: [...proposals, ...alreadyRemoved(cluster, real, scope)],
+    removals: real.removals,
+    kubernetesFiles: [...real.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
+    problems: unreadableRecords(real, proposals, scope),
   };
 }
 
@@ -98,34 +95,89 @@ export function unreadableCluster(cluster: Cluster, problems: readonly Problem[]
   return { cluster: cluster.name, proposals, removals: [], kubernetesFiles: 0, problems };
 }
 
-export function conflictPolicyOf(topology: string, { onConflict, scope }: SurveyOptions): ConflictPolicy {
-  return onConflict ?? scope.topologyNamed(topology)?.spec.onConflict ?? "hold";
+interface Wanted {
+  readonly stamped: readonly StampResult[];
+  readonly published: Published;
+  readonly removerOf: (record: WorkloadRecord) => string | undefined;
+}
+
+/** Compares each workload that the run wants on the cluster, or wants gone, with what is published of it. */
+async function compareAll(
+  cluster: Cluster,
+  { stamped, published, removerOf }: Wanted,
+  options: SurveyOptions,
+): Promise<{ comparisons: Comparison[]; borrowed: ReadonlyMap<string, readonly string[]> }> {
+  const variants = stamped.flatMap(({ variant }) => variant ?? []);
+  const records = recordsIn(published);
+  const untouched = records.filter(
+    (record) => !removerOf(record) && !variants.some(({ workload }) => workload === record.workload),
+  );
+  const borrowed = borrowings(variants, records, untouched);
+  const compareWith = (subject: Subject, variant: Variant | undefined): Promise<Comparison> => {
+    const target: Target = {
+      ...subject,
+      variant,
+      borrowed: borrowed.get(subject.workload) ?? [],
+      onConflict: conflictPolicyOf(subject.topology, options),
+      hasRollout: options.scope.topologyNamed(subject.topology)?.spec.rollout !== undefined,
+    };
+    return compare(target, published, options);
+  };
+  const wanted = stamped.map(({ workload, variant, problems, isBadInput }): Comparison | Promise<Comparison> => {
+    const subject = subjectOf(cluster, workload);
+    if (variant) return compareWith(subject, variant);
+    return { proposal: { ...proposalBase(subject, published), kind: "unrendered", problems, isBadInput } };
+  });
+  const unwanted = records.flatMap((record) => {
+    const topology = removerOf(record);
+    return topology ? compareWith({ cluster: cluster.name, workload: record.workload, topology }, undefined) : [];
+  });
+  return { comparisons: await Promise.all([...wanted, ...unwanted]), borrowed };
 }
 
 function subjectOf(cluster: Cluster, { name, topology }: Workload): Subject {
   return { cluster: cluster.name, workload: name, topology: ownerOf(topology) };
 }
 
-function isOfAnotherCluster(record: WorkloadRecord, cluster: Cluster, scope: Scope): boolean {
-  return record.cluster !== cluster.name && scope.clusterNamed(record.cluster) !== undefined;
+/** A URL that is copied from another Cluster must not put one site's configuration on another. */
+function requireOwnFolder(cluster: Cluster, published: Published): void {
+  const names = namesOfCluster(cluster);
+  const other = recordsIn(published).find((record) => !names.includes(record.cluster))?.cluster;
+  if (other === undefined) return;
+  throw fault(
+    `this repository folder holds the output of cluster ${other}; give each cluster its own, or if this is its new name, list "${other}" in spec.formerNames`,
+    within(cluster.origin, "spec", "repository"),
+  );
 }
 
 /** Why this workload may not write where it would. */
-function ownershipErrors(cluster: Cluster, workload: Workload, published: Published, scope: Scope): readonly Problem[] {
-  const { record, problems } = published.workloads.get(workload.name) ?? UNPUBLISHED;
+function ownershipErrors(
+  workload: Workload,
+  renames: readonly Rename[],
+  published: Published,
+  scope: Scope,
+): readonly Problem[] {
+  const rename = renames.find(({ to }) => to === workload.name);
+  const { record, problems } = published.workloads.get(rename?.from ?? workload.name) ?? UNPUBLISHED;
   if (!record) return problems;
-  if (isOfAnotherCluster(record, cluster, scope))
-    return [
-      problem(
-        `this repository folder holds the output of cluster ${record.cluster}; give each cluster its own`,
-        workload.origin,
-      ),
-    ];
-  if (scope.topologies.some((topology) => owns(topology, record.owner))) return [];
+  if (scope.topologies.some((topology) => owns(topology, record.owner)))
+    return rename ? renameErrors(rename, published) : [];
   const ways = "include that Topology in the run, list it in spec.formerNames, or rename the workload";
   return [
-    problem(`the published workload "${workload.name}" belongs to Topology ${record.owner}; ${ways}`, workload.origin),
+    problem(
+      `the published workload "${record.workload}" belongs to Topology ${record.owner}; ${ways}`,
+      workload.origin,
+    ),
   ];
+}
+
+/** A record that cannot be read may be of output that the run should remove, though the fleet wants nothing there. */
+function unreadableRecords({ workloads }: Published, proposals: readonly Proposal[], scope: Scope): Problem[] {
+  return [...workloads].flatMap(([name, { problems }]) =>
+    problems.length > 0 && scope.hasWorkload(name) && !proposals.some(({ workload }) => workload === name)
+      ? problems
+      : [],
+  );
 }
 
 /** While a removal rolls out, the clusters that it has reached are the ones whose health opens the next wave. */

@@ -1,0 +1,59 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { dirname, relative } from "node:path";
+import { isInside } from "../../functions/pipeline/package-files.ts";
+import type { GitRunner } from "../../repositories/git/git.ts";
+import { Checkout, checkoutOf } from "../../repositories/git/later-commits.ts";
+import { partition } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
+import { problem } from "../../support/problem.ts";
+import { listSome } from "../../support/wording.ts";
+import type { Scope } from "../../topology/survey/scope.ts";
+import { isFleetFile } from "./files.ts";
+
+/** Whether the fleet that a run has read is still what its branch holds. */
+export interface JobAge {
+  /** Why the run must change nothing. */
+  readonly outdated: readonly Problem[];
+  /** Why that could not be asked. */
+  readonly warnings: readonly Problem[];
+}
+
+export const CURRENT_JOB: JobAge = { outdated: [], warnings: [] };
+
+/** Asks each checkout that holds part of the fleet whether later commits have changed the fleet's files or blueprints. */
+export async function askJobAge(git: GitRunner, paths: readonly string[], { assignments }: Scope): Promise<JobAge> {
+  const named = paths.filter((path) => existsSync(path)).map((path) => realpathSync(path));
+  const [folders, files] = partition(named, (path) => statSync(path).isDirectory());
+  const blueprints = new Set(
+    [...assignments.byCluster.values()].flatMap((own) =>
+      own.flatMap(({ compiled }) => compiled?.blueprint.directory ?? []),
+    ),
+  );
+  const isOfFleet = (file: string): boolean =>
+    files.includes(file) ||
+    folders.some((folder) => isInside(file, folder) && isFleetFile(relative(folder, file))) ||
+    [...blueprints].some((folder) => isInside(file, folder));
+
+  const roots = await Promise.all(
+    Array.from(new Set([...folders, ...files.map((file) => dirname(file))]), (folder) => checkoutOf(git, folder)),
+  );
+  const [outdated, warnings]: [Problem[], Problem[]] = [[], []];
+  for (const root of new Set(roots.flatMap((each) => each ?? []))) {
+    const later = await new Checkout(git, root).laterCommits(isOfFleet);
+    if (later.kind === "unknown")
+      warnings.push(
+        problem(`cannot ask whether this is the fleet's latest commit, so it is taken to be: ${later.cause}`),
+      );
+    if (later.kind !== "changed") continue;
+    const changed = listSome(
+      later.files.map((file) => relative(root, file)),
+      3,
+    );
+    outdated.push(
+      problem(
+        `a newer commit of the fleet, on ${later.branch}, has changed ${changed}; run from that commit, tag this one, or pass --take-over`,
+      ),
+    );
+  }
+  return { outdated, warnings };
+}

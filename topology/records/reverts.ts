@@ -1,0 +1,98 @@
+import { compareText, partition } from "../../support/collections.ts";
+import type { Commit, History } from "./history.ts";
+import { publishedAt } from "./history.ts";
+import type { Published } from "./published.ts";
+import { lastPublication } from "./published.ts";
+import type { Publication } from "./record.ts";
+import { isLater } from "./record.ts";
+
+// A person who reverts Topovar's commit takes the record back with the output, so the branch's tip alone looks as if
+// the change had never been made. The revert shows only against the last commit that Topovar made: a record there is
+// later than the one at the tip. What people write in their messages, and how they merge, plays no part.
+
+export const TOPOLOGY_TRAILER = "Topovar-Topology";
+/** A person's commit may copy Topovar's message, but it has another parent. */
+const PARENT_TRAILER = "Topovar-Parent";
+/** Each of Topovar's commits passes on the reverts before it, so a search never goes further back than the last one. */
+const REVERTED_TRAILER = "Topovar-Reverted";
+const REVERTED = new RegExp(`^${REVERTED_TRAILER}: ([0-9a-f]{40})(?: /(.*))?$`, "gm");
+
+/** A repository that Topovar has never written to is searched this far back, and no further. */
+const MAX_COMMITS_SEARCHED = 5000;
+
+/** People have changed the records in a cluster's folder since Topovar's `commit`. */
+export interface RevertMark {
+  readonly commit: string;
+  readonly prefix: string;
+}
+
+/** A change that Topovar published, and that a person has taken back. */
+export interface Revert {
+  readonly commit: string;
+  readonly publication: Publication;
+}
+
+/** The places where there may be a revert. While the tip is Topovar's own commit, this reads nothing else. */
+export async function revertMarks(history: History): Promise<RevertMark[]> {
+  const { tip } = history;
+  if (!tip) return [];
+  const changedSince = async (commit: Commit | undefined): Promise<RevertMark[]> =>
+    commit && commit !== tip ? (await tip.recordFolders(commit)).map((prefix) => ({ commit: commit.id, prefix })) : [];
+  const marks: RevertMark[] = [];
+  for (const own of await lastCommitsByTopovar(history, tip)) {
+    marks.push(...(await changedSince(own)));
+    for (const [, commit = "", prefix] of own.message.matchAll(REVERTED)) {
+      // A trailer without a folder is about the whole repository.
+      marks.push(...(prefix === undefined ? await changedSince(await history.find(commit)) : [{ commit, prefix }]));
+    }
+  }
+  return marks;
+}
+
+/** What the marked commits had published in one folder that is later than what it holds now. The latest is first. */
+export async function revertsAt(history: History, marks: readonly RevertMark[], now: Published): Promise<Revert[]> {
+  const reverts: Revert[] = [];
+  for (const { commit, prefix } of marks) {
+    const then = await publishedAt(await history.find(commit), prefix);
+    for (const workload of new Set([...then.workloads.keys(), ...then.removals.map((each) => each.workload)])) {
+      const publication = lastPublication(then, workload);
+      if (publication && isLater(publication, lastPublication(now, workload))) reverts.push({ commit, publication });
+    }
+  }
+  return reverts.sort((a, b) => compareText(b.publication.writtenAt, a.publication.writtenAt));
+}
+
+/** The trailers by which a later search knows Topovar's commit, and the reverts before it. */
+export function historyTrailers(parent: string | undefined, marks: readonly RevertMark[]): string[] {
+  return [
+    ...(parent ? [`${PARENT_TRAILER}: ${parent}`] : []),
+    ...new Set(marks.map(({ commit, prefix }) => `${REVERTED_TRAILER}: ${commit} /${prefix}`)),
+  ];
+}
+
+/** After a merge there is one on each side. */
+async function lastCommitsByTopovar(history: History, tip: Commit): Promise<Commit[]> {
+  const found: Commit[] = [];
+  const seen = new Set<string>();
+  let generation = [tip];
+  for (let distance = 1; generation.length > 0 && seen.size < MAX_COMMITS_SEARCHED; distance++) {
+    const [own, others] = partition(generation, isByTopovar);
+    found.push(...own);
+    generation = [];
+    for (const id of others.flatMap(({ parents }) => parents)) {
+      const parent = seen.has(id) ? undefined : await history.ancestor(id, distance);
+      seen.add(id);
+      if (parent) generation.push(parent);
+    }
+  }
+  return found;
+}
+
+function isByTopovar({ message, parents }: Commit): boolean {
+  const trailer = (name: string): string | undefined => new RegExp(`^${name}: (.*)$`, "m").exec(message)?.[1];
+  return (
+    trailer(TOPOLOGY_TRAILER) !== undefined &&
+    parents.length < 2 &&
+    (trailer(PARENT_TRAILER) ?? parents[0]) === parents[0]
+  );
+}

@@ -1,0 +1,77 @@
+import type { Problem } from "../../support/problem.ts";
+import { problem, within } from "../../support/problem.ts";
+import { prefixOf } from "../fleet/repository.ts";
+import type { Published } from "../records/published.ts";
+import { recordsIn } from "../records/published.ts";
+import type { Revert } from "../records/reverts.ts";
+import type { Cluster } from "../schema/resources.ts";
+import { owns } from "../schema/resources.ts";
+import type { ConflictPolicy } from "../schema/topology.ts";
+import type { BranchContext } from "./branch-context.ts";
+import { danglingReferences } from "./kustomizations.ts";
+import type { Pending, Proposal } from "./proposal.ts";
+import { blocked, isPending, isPublished } from "./proposal.ts";
+import type { Scope } from "./scope.ts";
+import type { SurveyOptions } from "./survey.ts";
+
+/** A cluster's folder: what it holds now, and what people have taken back. */
+export interface Folder {
+  readonly published: Published;
+  readonly reverts: readonly Revert[];
+}
+
+interface Place {
+  readonly cluster: Cluster;
+  readonly branch: BranchContext;
+  readonly folder: Folder;
+}
+
+/** Holds the changes that would undo or break what people have done in the repository, outside the workload's files. */
+export async function applyHolds(
+  proposals: readonly Proposal[],
+  place: Place,
+  options: SurveyOptions,
+): Promise<Proposal[]> {
+  const { published, reverts } = place.folder;
+  const moved = options.takeOver ? [] : await changedDirectory(place, options.scope);
+  const hold = async (proposal: Proposal): Promise<Proposal> => {
+    if (!isPending(proposal)) return proposal;
+    const reverted = conflictPolicyOf(proposal.topology, options) === "take-new" ? [] : revertOf(proposal, reverts);
+    return blocked(proposal, "held", [
+      ...moved,
+      ...reverted,
+      ...(await danglingReferences(proposal.edits, published.tree)),
+    ]);
+  };
+  return Promise.all(proposals.map(hold));
+}
+
+export function conflictPolicyOf(topology: string, { onConflict, scope }: SurveyOptions): ConflictPolicy {
+  return onConflict ?? scope.topologyNamed(topology)?.spec.onConflict ?? "hold";
+}
+
+function revertOf(proposal: Pending, reverts: readonly Revert[]): Problem[] {
+  const revert = reverts.find(
+    ({ publication }) => publication.workload === proposal.workload && publication.digest === proposal.digest,
+  );
+  if (!revert || isPublished(proposal)) return [];
+  return [
+    problem(
+      `a person reverted this change (commit ${revert.commit.slice(0, 7)}); change the source, or pass --on-conflict take-new`,
+    ),
+  ];
+}
+
+/** Starting afresh in a new folder would drop the hand edits and immutable values, and leave the old output behind. */
+async function changedDirectory({ cluster, branch, folder }: Place, { fleet }: Scope): Promise<Problem[]> {
+  if (recordsIn(folder.published).length > 0) return [];
+  const old = (await branch.outputOf(cluster)).find(({ record }) =>
+    fleet.topologies.some((each) => owns(each, record.owner)),
+  );
+  if (!old) return [];
+  const [from, to] = [old.prefix, prefixOf(cluster)].map((prefix) =>
+    prefix === "" ? "the repository's root" : prefix,
+  );
+  const message = `this cluster's output is in ${from}; move kubernetes/, margo/ and .topovar/ from there to ${to} with git mv, and point the cluster's agent there`;
+  return [problem(message, within(cluster.origin, "spec", "repository", "directory"))];
+}
