@@ -83,6 +83,7 @@ export function withSafeguards(command: Command): Command {
     )
     .addOption(repeatable("--approve-removals <digest>", "let this set of held removals go ahead"))
     .addOption(repeatable("--approve-wave <name@digest>", "let this wave start with this change (repeatable)"))
+    .addOption(repeatable("--resume <wave@digest>", "let a halted rollout go on (repeatable)"))
     .option("--skip-waves", "give every cluster its change at once, in an emergency")
     .option(
       "--take-over",

@@ -125,7 +125,7 @@ function addFleetCommands(root: Command): void {
     .addOption(repeatable("--workload <name>", "only this workload"))
     .option("--input <name>", "only this input")
     .option("--field <path>", "what last set this output field, as [Kind[/name]:]a.b[0].c")
-    .option("--offline", "do not read the cluster's repository for hand edits")
+    .option("--offline", "do not read the cluster's repository")
     .addOption(output("json"))
     .action(async (fleet, options) => (await import("./commands/explain.ts")).explainCommand({ ...options, fleet }));
   withGit(withFunctions(withLocal(explain)));

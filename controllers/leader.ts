@@ -13,6 +13,7 @@ import { Access } from "./reconcile/access.ts";
 import { Reconciler, type Timing } from "./reconcile/reconciler.ts";
 import type { NamespaceResult } from "./reconcile/result.ts";
 import { isRemovingOutput, type NamespaceSnapshot } from "./reconcile/snapshot.ts";
+import { deletionObstacle, outputClustersOf } from "./status/deletion.ts";
 import { clusterStatus, invalid, PROGRESSING, topologyStatus } from "./status/status.ts";
 import type { StatusWriter } from "./status/writer.ts";
 
@@ -153,16 +154,25 @@ export class Leader {
   #topologyWrites(namespace: string): (Promise<void> | undefined)[] {
     const { writer } = this.#options;
     const [progress, result] = [this.#progress.get(namespace), this.#results.get(namespace)];
+    const outputClustersIn = (known: ApiResource, snapshot: NamespaceSnapshot, report?: Report): string[] | undefined =>
+      outputClustersOf(known, writer.statusOf(known).outputClusters ?? [], snapshot, report);
     if (progress) {
       // After a restart nothing is known yet, and a status that is still true must not be rewritten.
       const isAtWork = ({ stored: { metadata, status } }: ApiResource): boolean =>
         progress.topologies.has(keyOf(metadata)) || status?.observedGeneration !== metadata.generation;
-      return progress.snapshot.topologies.filter(isAtWork).map((each) => writer.setStatus(each, PROGRESSING));
+      return progress.snapshot.topologies.filter(isAtWork).map((known) => {
+        const outputClusters = outputClustersIn(known, progress.snapshot);
+        return writer.setStatus(known, PROGRESSING, { ...writer.statusOf(known), outputClusters });
+      });
     }
-    return (result?.snapshot.topologies ?? []).map((known) => {
-      const { summary, details } = topologyStatus(known, result as NamespaceResult);
-      const isGone = isRemovingOutput(known) && summary.phase === "ready" && details.counts?.variants === 0;
-      return isGone ? writer.setFinalizer(known, false) : writer.setStatus(known, summary, details);
+    if (!result) return [];
+    return result.snapshot.topologies.map((known) => {
+      const { summary, details } = topologyStatus(known, result);
+      const outputClusters = outputClustersIn(known, result.snapshot, result.report);
+      const seemsGone = isRemovingOutput(known) && summary.phase === "ready" && details.counts?.variants === 0;
+      const obstacle = seemsGone ? deletionObstacle(outputClusters ?? [], result.snapshot) : undefined;
+      if (seemsGone && !obstacle) return writer.setFinalizer(known, false);
+      return writer.setStatus(known, obstacle ?? summary, { ...details, outputClusters });
     });
   }
 

@@ -29,13 +29,14 @@ export async function explainCommand(options: ExplainOptions & { readonly output
 }
 
 function workloadLines(explained: WorkloadExplanation, cluster: string, paint: Paint): string[] {
-  const { workload, topology, isSelected, terms, blueprint, inputs, fields, handEdits } = explained;
+  const { workload, topology, isSelected, terms, blueprint, inputs, fields, handEdits, repository } = explained;
   return [
     `${paint("bold", workload)} of Topology ${topology} is ${isSelected ? "on" : "not on"} ${cluster}`,
     ...terms.map(
       ({ term, holds, at }) =>
         `  ${holds ? paint("green", "matches") : paint("red", "does not match")} ${oneLine(term)}  ${paint("dim", describeLocation(at))}`,
     ),
+    ...repositoryLines(repository, paint),
     ...(blueprint ? [`  blueprint ${blueprint}`] : []),
     ...inputs.flatMap((each) => inputLines(each, paint)),
     ...fields.flatMap(({ resource, value, setBy, at }) => [
@@ -46,6 +47,12 @@ function workloadLines(explained: WorkloadExplanation, cluster: string, paint: P
       ? ["  hand edits", ...handEdits.flatMap(linesOf).map((line) => `      ${paintDiff(line, paint)}`)]
       : []),
   ];
+}
+
+function repositoryLines(repository: WorkloadExplanation["repository"], paint: Paint): string[] {
+  if (!repository || repository.state === "same") return [];
+  const title = `the repository ${repository.state === "different" ? "does not" : "may not"} have what is described here`;
+  return [`  ${paint("yellow", title)}`, ...repository.reasons.map((reason) => `      ${oneLine(reason)}`)];
 }
 
 function inputLines({ name, value, layers, reads }: InputExplanation, paint: Paint): string[] {

@@ -51,7 +51,10 @@ export const WAVE_HEADINGS = ["topology", "workload", "wave", "state", ...WAVE_C
 /** What to pass to let held things go ahead. */
 export function approvalFlags({ heldRemovals, rollouts }: Report): string[] {
   const waves = rollouts.flatMap(({ waves }) =>
-    waves.flatMap(({ state, approval }) => (state === "needs-approval" ? `--approve-wave ${approval}` : [])),
+    waves.flatMap(({ state, approval, resume }) => {
+      if (state === "halted" && resume) return `--resume ${resume}`;
+      return state === "needs-approval" ? `--approve-wave ${approval}` : [];
+    }),
   );
   return [...(heldRemovals?.digest ? [`--approve-removals ${heldRemovals.digest}`] : []), ...waves];
 }

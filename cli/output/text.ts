@@ -17,7 +17,7 @@ export function reportLines(report: Report, paint: Paint): string[] {
   const flags = approvalFlags(report);
   const approvals =
     flags.length > 0 ? [`To go ahead, ${command === "retire" ? "retire" : "publish"} with ${flags.join(" ")}`] : [];
-  const isMoving = report.rollouts.some(({ waves }) => waves.some(({ waiting }) => waiting > 0));
+  const isMoving = report.rollouts.some(({ waves }) => waves.some(({ waiting, resume }) => waiting > 0 || resume));
   const waves =
     report.rollouts.length > 0 && (isMoving || command === "status")
       ? table([heading(...WAVE_HEADINGS.map((each) => each.toUpperCase())), ...waveRows(report)], paint)

@@ -13,6 +13,7 @@ export const NAMES: Readonly<Record<Kind, { readonly plural: string; readonly sh
 export const FINALIZER = `${GROUP}/remove-output`;
 export const APPROVE_REMOVALS = `${GROUP}/approve-removals`;
 export const APPROVE_WAVE = `${GROUP}/approve-wave`;
+export const RESUME = `${GROUP}/resume`;
 
 /** An object as the API server holds it. */
 export interface StoredObject {

@@ -3,11 +3,11 @@ import type { Applied } from "../../engine/run/apply.ts";
 import { apply } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
 import { type Observed, observe } from "../../engine/run/observe.ts";
+import { haltUpdatesIn } from "../../engine/run/record-halts.ts";
 import type { Run } from "../../engine/run/run.ts";
-import { type BranchSurvey, proposalsOf, surveyBranch } from "../../engine/run/survey.ts";
+import { type BranchSurvey, surveyBranch } from "../../engine/run/survey.ts";
 import type { Tips } from "../../repositories/destinations/destination.ts";
 import { backoffMs } from "../../support/backoff.ts";
-import { isPending } from "../../topology/survey/proposal.ts";
 
 export interface WorkerContext {
   /** For the present snapshot. */
@@ -78,7 +78,7 @@ export class BranchWorker {
     this.#work(async () => {
       const epoch = this.#epoch;
       const applied = await apply(this.#context.run(), survey, decision);
-      const [failure] = applied.problems ?? [];
+      const [failure] = [...(applied.problems ?? []), ...(applied.haltProblems ?? [])];
       if (applied.commit) this.#context.onPushed(applied);
       if (!failure) this.#failures = 0;
       if (epoch !== this.#epoch) return;
@@ -87,10 +87,19 @@ export class BranchWorker {
         this.#backOff(failure.message);
       } else {
         this.survey = this.failedPush = this.observed = undefined;
-        await this.#survey(applied.commit ? { ...applied.survey.tips, branch: applied.commit } : undefined);
+        // The push has told us where the branch is, unless the state branch has moved too.
+        const isKnown = applied.commit && haltUpdatesIn(survey, decision).length === 0;
+        await this.#survey(isKnown ? { ...applied.survey.tips, branch: applied.commit } : undefined);
       }
     });
     return true;
+  }
+
+  /** A push that failed stands until one succeeds, or until there is nothing left to push. */
+  forgetFailedPush(): void {
+    if (!this.failedPush || this.#isBusy || this.#retry) return;
+    this.failedPush = undefined;
+    this.#failures = 0;
   }
 
   close(): void {
@@ -106,8 +115,7 @@ export class BranchWorker {
     if (epoch !== this.#epoch) return;
     const [problem] = survey.problems;
     if (problem && this.branch.address) this.#backOff(problem.message);
-    // A push that failed stands until one succeeds, or there is nothing left to push.
-    if (problem || !proposalsOf(survey).some(isPending)) this.failedPush = undefined;
+    if (problem) this.failedPush = undefined;
     if (!problem && !this.failedPush) this.#failures = 0;
     this.survey = survey;
     this.observed = undefined;

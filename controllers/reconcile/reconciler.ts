@@ -6,6 +6,7 @@ import { CURRENT_JOB } from "../../engine/load/job-age.ts";
 import { acceptedIn } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
 import { decideRun } from "../../engine/run/decide.ts";
+import { haltUpdatesIn } from "../../engine/run/record-halts.ts";
 import type { Run } from "../../engine/run/run.ts";
 import { createRun } from "../../engine/run/run.ts";
 import type { BranchSurvey } from "../../engine/run/survey.ts";
@@ -197,9 +198,11 @@ export class Reconciler {
         return isSettling && needsWholeFleet(proposal, run.scope) ? "other repositories are being read" : undefined;
       },
     });
-    const moving = this.#push(run, surveys, decision);
+    const moving = this.#push(run, surveys, decision, isSettling);
 
-    const isAtWork = isSettling || moving.size > 0;
+    // A halt is reported once it has been recorded, so that what a person does next cannot lose it.
+    const isRecording = this.#isPatient && workers.some(({ isPushing, isFailing }) => isPushing && !isFailing);
+    const isAtWork = isSettling || isRecording || moving.size > 0;
     // Soaks, freezes and grace periods end by the clock.
     const delay = Math.min(this.#grace.nextEnd(now) - now + 1, isAtWork ? PATIENCE_MS : healthIntervalMs);
     clearTimeout(this.#alarm);
@@ -210,11 +213,19 @@ export class Reconciler {
   }
 
   /** Starts the pushes that the decision allows, and gives the Topologies that those are making progress for. */
-  #push(run: Run, surveys: ReadonlyMap<BranchWorker, BranchSurvey>, decision: RunDecision): Set<string> {
+  #push(
+    run: Run,
+    surveys: ReadonlyMap<BranchWorker, BranchSurvey>,
+    decision: RunDecision,
+    isSettling: boolean,
+  ): Set<string> {
     const moving = new Set<string>();
     for (const [worker, survey] of surveys) {
       const accepted = acceptedIn(run, { survey, verdicts: decision.verdicts });
-      if (accepted.length === 0) continue;
+      if (accepted.length === 0 && haltUpdatesIn(survey, decision).length === 0) {
+        if (!isSettling) worker.forgetFailedPush();
+        continue;
+      }
       if (worker.push(decision) && !worker.isFailing) this.#progressAt = performance.now();
       if (!worker.isFailing && this.#isPatient) for (const { proposal } of accepted) moving.add(proposal.topology);
     }

@@ -7,7 +7,7 @@ import type { Cluster, FleetResource } from "../../topology/schema/resources.ts"
 import type { Scope, ScopeRequest } from "../../topology/survey/scope.ts";
 import { resolveScope } from "../../topology/survey/scope.ts";
 import type { ApiCache, ApiResource } from "../api/api-cache.ts";
-import { APPROVE_REMOVALS, APPROVE_WAVE, FINALIZER } from "../api/kinds.ts";
+import { APPROVE_REMOVALS, APPROVE_WAVE, FINALIZER, RESUME } from "../api/kinds.ts";
 import type { Access } from "./access.ts";
 
 /** One namespace's fleet at one moment, with its workloads assigned. */
@@ -16,6 +16,8 @@ export interface NamespaceSnapshot {
   readonly branches: readonly Branch[];
   /** Each with the problems that keep it out of the run, if any do. */
   readonly topologies: readonly ApiResource[];
+  /** The names of the Clusters that have a mistake, and so are not in the fleet. */
+  readonly invalidClusters: readonly string[];
   /** Classes and types that cannot be read. */
   readonly unreadable: readonly Problem[];
 }
@@ -72,6 +74,7 @@ export async function snapshotOf(
     scope,
     branches,
     topologies,
+    invalidClusters: invalidClusters.map(({ stored }) => stored.metadata.name),
     unreadable,
   };
 }
@@ -114,5 +117,5 @@ export function dependenceOf({ scope }: NamespaceSnapshot, cluster: Cluster): st
 export function approvalsOf({ topologies }: NamespaceSnapshot): Approvals {
   const annotated = (key: string): string[] =>
     topologies.flatMap(({ stored }) => stored.metadata.annotations?.[key]?.split(/[\s,]+/) ?? []);
-  return { removals: annotated(APPROVE_REMOVALS), waves: annotated(APPROVE_WAVE) };
+  return { removals: annotated(APPROVE_REMOVALS), waves: annotated(APPROVE_WAVE), resumes: annotated(RESUME) };
 }

@@ -58,6 +58,10 @@ export const topologyStatusSchema = z
       })
       .describe("Removals that need approval.")
       .optional(),
+    outputClusters: z
+      .array(z.string())
+      .describe("With deletionPolicy: Delete, the clusters that may hold its output.")
+      .optional(),
     waves: z
       .array(
         z.object({
@@ -65,6 +69,7 @@ export const topologyStatusSchema = z
           name: words("The wave."),
           state: words("passed, skipped, open, soaking, halted, needs-approval or closed."),
           approval: words("The value for the annotation topovar.dev/approve-wave.").optional(),
+          resume: words("The value for the annotation topovar.dev/resume.").optional(),
           soakedAt: words("When its soak ends.").optional(),
           waiting: amount("Clusters without the wanted render."),
           published: amount("Clusters with it."),

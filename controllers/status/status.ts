@@ -1,6 +1,7 @@
 import type { ReportedProblem, State, VariantReport } from "../../engine/report/report.ts";
 import { describeProblem, type Problem } from "../../support/problem.ts";
 import { count, listSome, shorten } from "../../support/wording.ts";
+import { GROUP } from "../../topology/schema/common.ts";
 import type { ApiResource } from "../api/api-cache.ts";
 import { APPROVE_REMOVALS, keyOf, type StoredObject } from "../api/kinds.ts";
 import type { NamespaceResult } from "../reconcile/result.ts";
@@ -40,7 +41,7 @@ export function conditionsOf(
       type,
       status,
       reason,
-      message: cut(message),
+      message: statusText(message),
       observedGeneration,
       lastTransitionTime: since ?? new Date(now).toISOString().replace(/\.\d+/, ""),
     };
@@ -100,7 +101,7 @@ export function topologyStatus(
     },
     problems: problems.slice(0, MAX_PROBLEMS).map((each) => ({
       severity: each.severity,
-      message: cut(describeProblem(each)),
+      message: statusText(describeProblem(each)),
       workload: each.workload,
       count: each.clusters.length,
       clusters: each.clusters.slice(0, MAX_NAMES),
@@ -110,7 +111,7 @@ export function topologyStatus(
       count: held.removals.length,
       removals: held.removals
         .slice(0, MAX_PROBLEMS)
-        .map(({ workload, cluster, objects }) => cut(`${workload} on ${cluster}: ${listSome(objects)}`)),
+        .map(({ workload, cluster, objects }) => statusText(`${workload} on ${cluster}: ${listSome(objects)}`)),
     },
     waves: waves.slice(0, MAX_WAVES),
   };
@@ -133,16 +134,10 @@ function summarize(
   if (error?.isTransient) return { phase: "reconciling", reason: "GitFailed", message: about(error) };
   if (error) return { phase: "stalled", reason: "VariantsFailed", message: about(error) };
   if (held) {
-    const states = new Set(waves.map(({ state }) => state));
-    return {
-      phase: "stalled",
-      reason: states.has("halted")
-        ? "RolloutHalted"
-        : states.has("needs-approval")
-          ? "ApprovalRequired"
-          : "VariantsHeld",
-      message: about(held),
-    };
+    const halted = waves.find(({ state }) => state === "halted");
+    const needsApproval = waves.some(({ state }) => state === "needs-approval");
+    const reason = halted ? "RolloutHalted" : needsApproval ? "ApprovalRequired" : "VariantsHeld";
+    return { phase: "stalled", reason, message: about(held) };
   }
   if (waiting) return { phase: "reconciling", reason: "Waiting", message: about(waiting) };
   return { phase: "ready", reason: "Published", message: `${count(counts?.published ?? 0, "variant")} published.` };
@@ -175,6 +170,8 @@ export function clusterStatus(variants: readonly VariantReport[]): { summary: Su
   return { summary, details: { workloads } };
 }
 
-function cut(text: string): string {
-  return shorten(text, MAX_MESSAGE_LENGTH);
+/** Messages tell of the CLI's flags, for which the controller has annotations. */
+function statusText(text: string): string {
+  const annotated = text.replace(/go on with --(resume|approve-wave) /, `go on with the annotation ${GROUP}/$1=`);
+  return shorten(annotated, MAX_MESSAGE_LENGTH);
 }

@@ -41,13 +41,13 @@ export class StatusWriter {
     this.#mayWrite = mayWrite;
   }
 
-  /** `known` is the object as it was judged. Without `details`, only the conditions change. */
-  setStatus(known: ApiResource, summary: Summary, details?: object): Promise<void> | undefined {
+  /** `known` is the object as it was judged. */
+  setStatus(known: ApiResource, summary: Summary, details: object): Promise<void> | undefined {
     const stored = this.#latest(known);
     if (!stored) return undefined;
     const { report: _, ...old } = stored.status ?? {};
     const judged = { ...stored, metadata: known.stored.metadata };
-    const status = withoutUndefined({ ...(details ?? old), ...conditionsOf(summary, judged, this.#clock()) }) as Fields;
+    const status = withoutUndefined({ ...details, ...conditionsOf(summary, judged, this.#clock()) }) as Fields;
     if (canonicalJson(status) === canonicalJson(old)) return undefined;
     const cleared = Object.fromEntries(Object.keys(old).map((key) => [key, null]));
     return this.#patch(
@@ -59,6 +59,12 @@ export class StatusWriter {
         if (known.kind === "Topology" && before?.reason !== summary.reason) await this.#announce(stored, summary);
       },
     );
+  }
+
+  /** A Topology's status as it was last written, without its conditions. */
+  statusOf(known: ApiResource): TopologyStatus {
+    const { observedGeneration: _, conditions: __, ...details } = (this.#latest(known)?.status ?? {}) as TopologyStatus;
+    return details;
   }
 
   setFinalizer(known: ApiResource, isWanted: boolean): Promise<void> | undefined {

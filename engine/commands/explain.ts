@@ -17,6 +17,8 @@ import { stamp, type Variant } from "../../topology/stamping/stamp.ts";
 import type { FieldChange } from "../../topology/survey/proposal.ts";
 import { Session } from "../load/session.ts";
 import { explainField, type FieldExplanation, type Stage } from "./explain-field.ts";
+import type { RepositoryExplanation } from "./explain-repository.ts";
+import { explainRepository } from "./explain-repository.ts";
 import { readHandEdits } from "./hand-edits.ts";
 import type { RepositoryOptions } from "./repositories.ts";
 
@@ -26,7 +28,7 @@ export interface ExplainOptions extends Omit<RepositoryOptions, "cluster"> {
   readonly input?: string | undefined;
   /** An output field, such as `spec.replicas` or `Deployment/web:spec.replicas`. */
   readonly field?: string | undefined;
-  /** Do not read the cluster's repository for hand edits. */
+  /** Do not read the cluster's repository. */
   readonly offline?: boolean | undefined;
 }
 
@@ -60,6 +62,8 @@ export interface WorkloadExplanation {
   readonly fields: readonly FieldExplanation[];
   /** `before` is what was rendered, and `after` what a person made of it. */
   readonly handEdits: readonly FieldChange[];
+  /** Undefined if the repository was not read. */
+  readonly repository: RepositoryExplanation | undefined;
   readonly problems: readonly Problem[];
 }
 
@@ -77,6 +81,9 @@ export function explain(options: ExplainOptions): Promise<Explanation> {
     const scope = await session.resolve(fleet, "render");
     const cluster = fleet.clusters.find(({ name }) => name === options.cluster) as Cluster;
     const { editsOf, warnings } = await readHandEdits(session, cluster, options);
+    const isReadable =
+      !options.offline && (options.local !== undefined || cluster.spec.repository) && warnings.length === 0;
+    const repositoryOf = isReadable ? await explainRepository(session, fleet, narrowed) : undefined;
     const workloads: WorkloadExplanation[] = [];
     for (const workload of scope.topologies.flatMap(workloadsOf).filter(({ name }) => scope.hasWorkload(name))) {
       const assigned = scope.assignedTo(cluster).find(({ workload: { spec } }) => spec === workload.spec);
@@ -91,6 +98,7 @@ export function explain(options: ExplainOptions): Promise<Explanation> {
         terms: explainSelector(workload, cluster),
         blueprint: compiled?.blueprint.root,
         handEdits: await editsOf(workload.name, variant),
+        repository: repositoryOf?.(workload),
         ...explained,
       });
     }

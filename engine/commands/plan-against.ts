@@ -54,7 +54,7 @@ export async function planAgainst(session: Session, locate: Locate): Promise<Rep
   };
 }
 
-const NO_APPROVALS: Approvals = { removals: [], waves: [] };
+const NO_APPROVALS: Approvals = { removals: [], waves: [], resumes: [] };
 
 const inMemory: RemoteFor = ({ name }) => ({ url: name, host: "", credentials: {} });
 

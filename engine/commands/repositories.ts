@@ -9,6 +9,7 @@ import { serial } from "../../support/timing.ts";
 import type { Approvals } from "../../topology/decide/decide.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
+import { SiteReports } from "../health/site-reports.ts";
 import { healthSource, localContexts } from "../health/sources.ts";
 import type { RemoteFor } from "../load/branches.ts";
 import { declaredRemote, localRemote, requireSeparateFolders } from "../load/branches.ts";
@@ -27,12 +28,15 @@ export interface RepositoryOptions extends FleetOptions, Overrides {
   readonly approveRemovals?: readonly string[] | undefined;
   /** Waves that may start, each as `NAME@DIGEST`. */
   readonly approveWave?: readonly string[] | undefined;
+  /** Halts to lift, each as `WAVE@DIGEST`. */
+  readonly resume?: readonly string[] | undefined;
 }
 
 /** A run on the clusters' git repositories, and the way to each. */
 export interface GitRun {
   readonly run: Run;
   readonly remoteFor: RemoteFor;
+  readonly reports: SiteReports;
 }
 
 /** The pipeline's first two steps, load and resolve, for a command that reads the clusters' repositories. */
@@ -48,17 +52,18 @@ export async function startRun(
   if (local === undefined) requireSeparateFolders(fleet.clusters);
   const scope = await session.resolve(fleet, command === "retire" ? "retire" : "publish", options);
   const prepare = local === undefined ? undefined : prepareLocal(session.runner, scope, local, command === "publish");
+  const [reports, askHealth] = [new SiteReports(options.fleet, fleet), healthSource(localContexts())];
   const run = createRun({
     command,
     scope,
     destination: new GitDestination(session.git, prepare),
-    healthSource: healthSource(localContexts()),
+    healthSource: (cluster) => askHealth(reports.latest(cluster)),
     clock: Date.now,
     overrides: options,
     askJobAge: options.takeOver || command === "status" ? async () => CURRENT_JOB : jobAgeAsker(session, scope),
     stamping: stampingLimit(),
   });
-  return { run, remoteFor: local === undefined ? declaredRemote : localRemote(local) };
+  return { run, reports, remoteFor: local === undefined ? declaredRemote : localRemote(local) };
 }
 
 /** Takes the fleet through the pipeline once. */
@@ -72,8 +77,8 @@ export async function runOnce(
   return runPipeline(run, remoteFor, approvalsIn(options), options);
 }
 
-export function approvalsIn({ approveRemovals = [], approveWave = [] }: RepositoryOptions): Approvals {
-  return { removals: approveRemovals, waves: approveWave };
+export function approvalsIn({ approveRemovals = [], approveWave = [], resume = [] }: RepositoryOptions): Approvals {
+  return { removals: approveRemovals, waves: approveWave, resumes: resume };
 }
 
 /** Under `--local`, a missing repository is an empty one. A publish makes it, if it has something for that cluster. */

@@ -21,6 +21,16 @@ export type Locate = (path: string) => string;
 
 /** Reads the YAML and JSON in files and folders. Throws with every mistake that it finds. */
 export function loadFleet(paths: readonly string[], locate: Locate = (path) => path): Fleet {
+  const { fleet, problems } = loadWhatIsValid(paths, locate);
+  if (problems.length > 0) throw new Fault(problems);
+  return fleet;
+}
+
+/** The same, but the documents that have a mistake are only left out. */
+export function loadWhatIsValid(
+  paths: readonly string[],
+  locate: Locate = (path) => path,
+): { fleet: Fleet; problems: Problem[] } {
   const builder = new FleetBuilder();
   const problems: Problem[] = [];
   const attempt = (work: () => void): void => {
@@ -45,8 +55,7 @@ export function loadFleet(paths: readonly string[], locate: Locate = (path) => p
       }
     });
   }
-  if (problems.length > 0) throw new Fault(problems);
-  return builder.build();
+  return { fleet: builder.build(), problems };
 }
 
 /** Whether a fleet's folder would be read from this path in it. */

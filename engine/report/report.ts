@@ -77,7 +77,7 @@ export interface Report {
   readonly problems: readonly ReportedProblem[];
   readonly changes: readonly ChangeGroup[];
   readonly heldRemovals?: HeldRemovals | undefined;
-  readonly rollouts: readonly Omit<RolloutReport, "notices">[];
+  readonly rollouts: readonly RolloutReport[];
   /** The labels of each cluster, in a plan or a status. */
   readonly labels?: Readonly<Record<string, Readonly<Record<string, string>>>> | undefined;
 }

@@ -1,23 +1,23 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "../../repositories/destinations/destination.ts";
 import { groupBy } from "../../support/collections.ts";
 import type { Problem } from "../../support/problem.ts";
-import { fault, problemsOf } from "../../support/problem.ts";
+import { problemsOf } from "../../support/problem.ts";
 import type { Accepted } from "../../topology/decide/commit.ts";
 import { clusterContents, commitMessage } from "../../topology/decide/commit.ts";
 import { decideAgain } from "../../topology/decide/decide.ts";
 import { Verdicts } from "../../topology/decide/verdict.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
+import { STATE_BRANCH } from "../../topology/records/halts.ts";
 import { isLater } from "../../topology/records/record.ts";
 import { historyTrailers } from "../../topology/records/reverts.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
 import type { RunDecision } from "./decide.ts";
+import { afterLostRace } from "./races.ts";
+import { haltUpdatesIn, recordHalts } from "./record-halts.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
 import { proposalsOf, surveyBranch } from "./survey.ts";
-
-const MAX_RACES = 10;
 
 /** A branch after the run, and what became of each of its proposals. */
 export interface Applied {
@@ -25,12 +25,31 @@ export interface Applied {
   readonly verdicts: Verdicts;
   /** The commit that was pushed. */
   readonly commit?: string | undefined;
-  /** Why a push failed. */
+  /** Why halts could not be recorded. */
+  readonly haltProblems?: readonly Problem[] | undefined;
+  /** Why the output could not be pushed. */
   readonly problems?: readonly Problem[] | undefined;
 }
 
+/** Writes what the decision has for one repository: its halts first, since those are what a crash must not lose. */
+export async function apply(run: Run, survey: BranchSurvey, decision: RunDecision): Promise<Applied> {
+  const updates = haltUpdatesIn(survey, decision);
+  const haltProblems =
+    updates.length === 0
+      ? []
+      : await recordHalts(run, survey.branch.address as Address, updates).then(() => [], problemsOf);
+  const applied = await publishOutput(run, survey, decision);
+  return {
+    ...applied,
+    haltProblems: haltProblems.map((each) => ({
+      ...each,
+      message: `cannot write to ${STATE_BRANCH}: ${each.message}`,
+    })),
+  };
+}
+
 /** Commits and pushes what may go. If the branch has moved, it is surveyed again, and the same changes go on top. */
-export async function apply(run: Run, surveyed: BranchSurvey, decision: RunDecision): Promise<Applied> {
+async function publishOutput(run: Run, surveyed: BranchSurvey, decision: RunDecision): Promise<Applied> {
   let state: Applied = { survey: surveyed, verdicts: decision.verdicts };
   for (let race = 0; ; race++) {
     const accepted = acceptedIn(run, state);
@@ -38,11 +57,10 @@ export async function apply(run: Run, surveyed: BranchSurvey, decision: RunDecis
     try {
       const commit = await write(run, state.survey, accepted);
       if (commit) return { ...state, commit };
-      if (race >= MAX_RACES) throw fault("others keep pushing to the branch; run again");
+      await afterLostRace(race);
     } catch (error) {
       return failed(state, accepted, problemsOf(error));
     }
-    await sleep(Math.random() * 50 * race ** 2);
     const publishedBefore = new Map(proposalsOf(surveyed).map(({ id, published }) => [id, published]));
     const survey = await surveyBranch(run, surveyed.branch);
     // Another run has changed one of the same workloads. It may be of a newer commit, which this one must not undo.

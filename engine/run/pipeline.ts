@@ -1,5 +1,5 @@
 import type { Approvals } from "../../topology/decide/decide.ts";
-import { needsHealth } from "../../topology/decide/health.ts";
+import { needsHealth } from "../../topology/decide/rollout.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
 import type { RemoteFor } from "../load/branches.ts";
 import { branchesOf } from "../load/branches.ts";
@@ -45,7 +45,7 @@ export async function runPipeline(
   if (run.command === "retire") requireKnownNames(run.scope, clusters);
   const hasChanges = clusters.some(({ proposals }) => proposals.some(isPending));
   const [observed, { outdated, warnings }] = await Promise.all([
-    observe(run, surveys, run.command === "status" ? () => true : needsHealth(clusters, run.scope)),
+    observe(run, surveys, run.command === "status" ? () => true : needsHealth(clusters, run.scope, run.clock())),
     hasChanges ? run.askJobAge() : CURRENT_JOB,
   ]);
 

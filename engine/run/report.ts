@@ -3,8 +3,8 @@ import type { Problem } from "../../support/problem.ts";
 import { problem } from "../../support/problem.ts";
 import type { DecideOptions, Decision } from "../../topology/decide/decide.ts";
 import { freezeOf } from "../../topology/decide/freeze.ts";
+import { countsOf } from "../../topology/decide/progress.ts";
 import type { Verdict } from "../../topology/decide/verdict.ts";
-import { countsOf } from "../../topology/decide/waves.ts";
 import { ABSENT } from "../../topology/records/record.ts";
 import { ownerOf } from "../../topology/schema/resources.ts";
 import { assignmentOf } from "../../topology/stamping/assign.ts";
@@ -49,8 +49,10 @@ export function reportRun(
   }
   const outcomes = applied.flatMap((each) => noteBranch(builder, each, decision.options));
   if (command === "retire") noteRetirement(builder, outcomes, scope);
-  for (const { notices, topology, workload } of decision.rollouts)
-    builder.note("warning", notices, { topology, workload });
+  for (const { held, warnings, topology, workload } of decision.rollouts) {
+    builder.note("held", held, { topology, workload });
+    builder.note("warning", warnings, { topology, workload });
+  }
 
   const planned = outcomes.flatMap(({ proposal, verdict: { state, wave } }) =>
     isChange(proposal) && proposal.changes && state !== "failed" && state !== "frozen"
@@ -82,6 +84,7 @@ interface Outcome {
 function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }: DecideOptions): Outcome[] {
   const { survey, verdicts, commit = survey.tips.branch } = applied;
   return survey.clusters.flatMap(({ cluster, proposals, problems }) => {
+    builder.note("error", applied.haltProblems ?? [], { cluster });
     if (!scope.hasCluster(cluster)) return [];
     // A repository that cannot be read may hold something to remove, even if nothing is wanted there.
     const isTold = proposals.some((each) => each.kind === "unrendered" && each.problems === problems);

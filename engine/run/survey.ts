@@ -1,4 +1,5 @@
 import type { Tips } from "../../repositories/destinations/destination.ts";
+import { NO_TIPS } from "../../repositories/destinations/destination.ts";
 import type { Problem } from "../../support/problem.ts";
 import { problemsOf } from "../../support/problem.ts";
 import type { History } from "../../topology/records/history.ts";
@@ -37,7 +38,7 @@ export async function surveyBranch(run: Run, branch: Branch, known?: Tips): Prom
       branch.clusters.map((cluster) => run.stamping(() => surveyFolder(run, cluster, context))),
     );
     const revertMarks = clusters.some(({ proposals }) => proposals.some(isPending)) ? await context.openMarks() : [];
-    return { branch, tips: { branch: history.tip?.id }, clusters, revertMarks, problems: [] };
+    return { branch, tips: { branch: history.tip?.id, state: history.state?.id }, clusters, revertMarks, problems: [] };
   };
   return run.destination
     .read(branch.address, work, known)
@@ -46,7 +47,7 @@ export async function surveyBranch(run: Run, branch: Branch, known?: Tips): Prom
 
 export function unreadableBranch({ scope }: Run, branch: Branch, problems: readonly Problem[]): BranchSurvey {
   const clusters = branch.clusters.map((cluster) => unreadableCluster(cluster, problems, scope));
-  return { branch, tips: { branch: undefined }, clusters, revertMarks: [], problems };
+  return { branch, tips: NO_TIPS, clusters, revertMarks: [], problems };
 }
 
 export function proposalsOf({ clusters }: BranchSurvey): Proposal[] {

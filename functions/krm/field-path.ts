@@ -25,7 +25,7 @@ type Selection =
 export type FieldPath = readonly (Selection & { readonly create: boolean })[];
 
 /** Given the field's value, or undefined for one being created. Returning that leaves the field alone. */
-export type Change = (old: Node | undefined) => Node | undefined;
+export type NodeUpdate = (old: Node | undefined) => Node | undefined;
 
 /** kustomize's form: `spec.containers.[name=app].ports.0`, `items.*.name`, `annotations.[a.b/c]`. */
 export function dottedPath(path: string, { create = false, matchPatterns = false } = {}): FieldPath {
@@ -51,7 +51,7 @@ export function slashedPath(path: string, create = false): FieldPath {
 }
 
 /** Changes every field that the path leads to. */
-export function update(node: Collection, path: FieldPath, change: Change): Collection {
+export function update(node: Collection, path: FieldPath, change: NodeUpdate): Collection {
   return descend(node, path, 0, change) as Collection;
 }
 
@@ -64,7 +64,7 @@ export function find(node: Collection, path: FieldPath): Node[] {
   return found;
 }
 
-function descend(node: Node | undefined, path: FieldPath, depth: number, change: Change): Node | undefined {
+function descend(node: Node | undefined, path: FieldPath, depth: number, change: NodeUpdate): Node | undefined {
   const step = path[depth];
   if (!step) return change(node);
   const isIndex = step.kind === "key" && !step.throughLists && /^\d+$/.test(step.key);

@@ -3,7 +3,7 @@ import { fault } from "../../support/problem.ts";
 import { flag, maybe, text } from "../validation/decode.ts";
 import { asText, put } from "../yaml/edit.ts";
 import { type Collection, EMPTY_MAP, get, isNull, type Node } from "../yaml/tree.ts";
-import { type Change, type FieldPath, slashedPath, update } from "./field-path.ts";
+import { type FieldPath, type NodeUpdate, slashedPath, update } from "./field-path.ts";
 import { isBuiltIn } from "./kinds.ts";
 import type { Resource } from "./resource.ts";
 import { compileSelector, type Matcher } from "./selector.ts";
@@ -30,14 +30,14 @@ export function builtInField(kinds: readonly string[] | "all", existing: string,
   return { applies: kinds === "all" ? () => true : ({ node }) => isBuiltIn(node, kinds), path };
 }
 
-export function updateFields(resource: Resource, specs: readonly FieldSpec[], change: Change): Collection {
+export function updateFields(resource: Resource, specs: readonly FieldSpec[], change: NodeUpdate): Collection {
   let { node } = resource;
   for (const { applies, path } of specs) if (applies(resource)) node = update(node, path, change);
   return node;
 }
 
 /** A change that sets keys of a map of text, in key order. Without `add`, only keys that it has. */
-export function setKeys(values: Readonly<Record<string, string>>, add: boolean): Change {
+export function setKeys(values: Readonly<Record<string, string>>, add: boolean): NodeUpdate {
   const pairs = Object.keys(values)
     .sort()
     .map((key) => [key, values[key] as string] as const);

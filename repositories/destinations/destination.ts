@@ -1,3 +1,4 @@
+import { STATE_BRANCH } from "../../topology/records/halts.ts";
 import type { Content, History } from "../../topology/records/history.ts";
 import type { Remote } from "../git/remote.ts";
 
@@ -12,6 +13,14 @@ export interface Address {
 /** Where a repository's branches stand. One that does not exist has no tip. */
 export interface Tips {
   readonly branch: string | undefined;
+  readonly state: string | undefined;
+}
+
+export const NO_TIPS: Tips = { branch: undefined, state: undefined };
+
+/** The state branch of the same repository. */
+export function stateAddress({ key, remote }: Address): Address {
+  return { key: `${key} ${STATE_BRANCH}`, remote, branch: STATE_BRANCH };
 }
 
 export interface NewCommit {

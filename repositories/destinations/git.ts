@@ -1,11 +1,14 @@
 import { Fault } from "../../support/problem.ts";
+import { STATE_BRANCH } from "../../topology/records/halts.ts";
 import type { Commit, History } from "../../topology/records/history.ts";
 import { NO_HISTORY } from "../../topology/records/history.ts";
 import { Damaged } from "../git/cache.ts";
 import type { GitClient } from "../git/client.ts";
 import { GitCommit } from "../git/commit.ts";
 import type { Address, Destination, NewCommit, Tips } from "./destination.ts";
+import { NO_TIPS } from "./destination.ts";
 
+const STATE_REF = `refs/heads/${STATE_BRANCH}`;
 const MAX_DAMAGED_WRITES = 3;
 
 /** Is given a repository before it is read, and says whether there is anything to read. */
@@ -33,6 +36,7 @@ export class GitDestination implements Destination {
       const tips = known && !mustFetch ? known : await this.#fetchTips(address, mustFetch);
       return work({
         tip: await this.#load(tips.branch),
+        state: await this.#load(tips.state),
         find: (id) => this.#find(address, id, isRepair),
         ancestor: (id, distance) => this.#ancestor(address, id, distance),
       });
@@ -41,7 +45,8 @@ export class GitDestination implements Destination {
 
   /** It costs one request, and fetches nothing. */
   async tips({ remote, branch }: Address): Promise<Tips> {
-    return { branch: await this.#git.tipOf(remote, branch) };
+    const refs = await this.#git.listRefs(remote, ["--heads"], [`refs/heads/${branch}`, STATE_REF]);
+    return { branch: refs.get(`refs/heads/${branch}`), state: refs.get(STATE_REF) };
   }
 
   store(text: string, blob: string): void {
@@ -73,16 +78,18 @@ export class GitDestination implements Destination {
     }
   }
 
-  /** Finds where the branch stands, and makes sure that the cache has that commit. */
+  /** Finds where the branches stand, and makes sure that the cache has those commits. */
   async #fetchTips(address: Address, mustFetch: boolean): Promise<Tips> {
     const git = this.#git;
     const isSurelyMissing = git.cache.wasEmpty && !this.#visited.has(address.key);
     this.#visited.add(address.key);
     if (!mustFetch && !isSurelyMissing) {
       const tips = await this.tips(address);
-      if (!tips.branch || (await git.objects.find(tips.branch))) return tips;
+      if (!tips.branch) return NO_TIPS;
+      if ((await git.objects.find(tips.branch)) && (!tips.state || (await git.objects.find(tips.state)))) return tips;
     }
-    return { branch: await git.fetch(address.remote, `refs/heads/${address.branch}`) };
+    const [branch, state] = await git.fetchPair(address.remote, `refs/heads/${address.branch}`, STATE_REF);
+    return { branch, state };
   }
 
   async #find({ remote }: Address, id: string, mustFetch: boolean): Promise<Commit | undefined> {

@@ -4,20 +4,26 @@ import type { Tree } from "../../topology/records/published.ts";
 import { FOLDERS } from "../../topology/records/published.ts";
 import { RECORDS } from "../../topology/records/record.ts";
 import type { Address, Destination, NewCommit, Tips } from "./destination.ts";
+import { stateAddress } from "./destination.ts";
 
 /** Repositories that exist only in this process. */
 export class MemoryDestination implements Destination {
   readonly #blobs = new Map<string, string>();
   readonly #commits = new Map<string, MemoryCommit>();
-  readonly #tips = new Map<string, Tips>();
+  readonly #tips = new Map<string, string>();
 
   read<T>(address: Address, work: (history: History) => Promise<T>, known = this.tips(address)): Promise<T> {
     const find = async (id: string): Promise<Commit | undefined> => this.#commits.get(id);
-    return work({ tip: this.#commits.get(known.branch ?? ""), find, ancestor: find });
+    return work({
+      tip: this.#commits.get(known.branch ?? ""),
+      state: this.#commits.get(known.state ?? ""),
+      find,
+      ancestor: find,
+    });
   }
 
-  tips({ key }: Address): Tips {
-    return this.#tips.get(key) ?? { branch: undefined };
+  tips(address: Address): Tips {
+    return { branch: this.#tips.get(address.key), state: this.#tips.get(stateAddress(address).key) };
   }
 
   store(text: string, blob: string): void {
@@ -27,8 +33,7 @@ export class MemoryDestination implements Destination {
   async drain(): Promise<void> {}
 
   async write(address: Address, { parent, message, contents }: NewCommit): Promise<string | undefined> {
-    const tips = this.tips(address);
-    if (tips.branch !== parent) return undefined;
+    if (this.#tips.get(address.key) !== parent) return undefined;
     const files = new Map(this.#commits.get(parent ?? "")?.files);
     for (const [path, content] of contents()) {
       if (content) files.set(path, "blob" in content ? content.blob : this.#storeText(content.text));
@@ -36,7 +41,7 @@ export class MemoryDestination implements Destination {
     }
     const id = digest(`commit ${this.#commits.size}`, 40);
     this.#commits.set(id, new MemoryCommit({ id, parents: parent ? [parent] : [], message }, files, this.#blobs));
-    this.#tips.set(address.key, { ...tips, branch: id });
+    this.#tips.set(address.key, id);
     return id;
   }
 

@@ -80,18 +80,34 @@ export class GitClient {
 
   /** Fetches one ref or commit, with `depth` commits of its history. Undefined if the remote has no such ref. */
   async fetch(remote: Remote, ref: string, depth = 1): Promise<string | undefined> {
+    return (await this.#fetch(remote, depth, [ref]))[0]?.id;
+  }
+
+  /** Fetches a ref, and with the same request another that the remote may lack. Without the first, there is neither. */
+  async fetchPair(remote: Remote, ref: string, optional: string): Promise<[string | undefined, string | undefined]> {
+    // Git fails on a missing ref, but not on a pattern that matches nothing. A pattern needs a place to be stored.
+    const [first, ...matches] = await this.#fetch(remote, 1, [ref, `${optional}*:refs/fetched/ref*`]);
+    return [first?.id, matches.find(({ name }) => `refs/heads/${name}` === optional)?.id];
+  }
+
+  async #fetch(remote: Remote, depth: number, refspecs: readonly string[]): Promise<{ id: string; name: string }[]> {
     let fetched = "";
     const result = await this.#retrying(remote, () =>
-      this.#call(remote, [...FETCH, `--depth=${depth}`, "--", remote.url, ref], {
+      this.#call(remote, [...FETCH, `--depth=${depth}`, "--", remote.url, ...refspecs], {
         before: ({ directory }) => rmSync(join(directory, "shallow"), { force: true }),
         after: ({ directory }) => {
-          fetched = readFileSync(join(directory, "FETCH_HEAD"), "latin1").slice(0, 40);
+          fetched = readFileSync(join(directory, "FETCH_HEAD"), "utf8");
+          // A ref that stayed would tell the slot's next remote that we have its whole history.
+          rmSync(join(directory, "refs/fetched"), { recursive: true, force: true });
         },
       }),
     );
-    if (result.isOk) return fetched;
-    if (/couldn't find remote ref|not our ref|unadvertised object/.test(result.stderr)) return undefined;
-    throw this.#failure("read", remote, result);
+    if (!result.isOk && !/couldn't find remote ref|not our ref|unadvertised object/.test(result.stderr))
+      throw this.#failure("read", remote, result);
+    return Array.from(fetched.matchAll(/^(\w+)\t.*?\t(?:branch '(\S+)')?/gm), ([, id = "", name = ""]) => ({
+      id,
+      name,
+    }));
   }
 
   /** Fetches every branch and tag with its history, to find a commit that the remote will not give by its id. */

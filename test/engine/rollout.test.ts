@@ -2,40 +2,10 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 
 import { describe, expect, it } from "vitest";
-import { AGENT_KINDS } from "../../engine/health/agents.ts";
-import { untrustedKubeConfig } from "../../engine/health/sources.ts";
 import { folder } from "../support/files.ts";
-import { blueprint, cluster, configMap, topology, workload } from "../support/fleet.ts";
-import { APP, commitTo, show, tipOf, trial } from "../support/git.ts";
-
-const wave = (name, fields) => ({ name, clusters: { matchLabels: { ring: name } }, ...fields });
-
-/** A published fleet whose sites report through their Cluster documents. A cluster's first letter is its ring. */
-async function staged(names, waves) {
-  const fleet = trial(names);
-  const state = Object.fromEntries(names.map((name) => [name, {}]));
-  const save = () =>
-    fleet.set({
-      "clusters.yaml": names.map((name) => ({
-        ...cluster(name, { ring: name[0] }, state[name].spec),
-        status: { report: state[name].report },
-      })),
-    });
-  const report = (which, healthy = true, fields = {}) => {
-    for (const name of which) state[name].report = { commit: tipOf(fleet.repo(name)), healthy, ...fields };
-    save();
-  };
-  save();
-  await fleet.publish();
-  report(names);
-  const want = (image, fields) => fleet.want({ inputs: { image }, ...fields }, { rollout: { waves } });
-  const having = (image) => names.filter((name) => show(fleet.repo(name), APP).includes(image)).join(" ");
-  const freeze = (name, until) => {
-    state[name].spec = { freeze: { reason: "audit", until } };
-    save();
-  };
-  return { ...fleet, report, want, having, freeze };
-}
+import { blueprint, configMap, topology, workload } from "../support/fleet.ts";
+import { APP, commitTo, tipOf } from "../support/git.ts";
+import { staged, wave } from "../support/waves.ts";
 
 describe("a rollout", () => {
   it("passes its waves in order, on health for the change itself", async () => {
@@ -266,72 +236,5 @@ describe("a rollout", () => {
     expect((await fleet.publish()).commits).toBe(0);
     fleet.report(west.slice(199));
     expect([(await fleet.publish()).exitCode, fleet.having("web:2")]).toEqual([0, [...west, "x1"].join(" ")]);
-  });
-});
-
-describe("what agents report", () => {
-  const [OLD, NEW] = ["a".repeat(40), "b".repeat(40)];
-  const flux = (ready, reason, fields) => ({
-    kustomizations: {
-      metadata: { generation: 2 },
-      status: {
-        observedGeneration: 2,
-        lastAppliedRevision: `main@sha1:${OLD}`,
-        lastAttemptedRevision: `main@sha1:${NEW}`,
-        conditions: [{ type: "Ready", status: ready, reason }],
-        ...fields,
-      },
-    },
-  });
-  const configSync = (states, fields) => ({
-    rootsyncs: { status: { lastSyncedCommit: NEW, conditions: [{ type: "Syncing", status: "False" }], ...fields } },
-    resourcegroups: {
-      status: {
-        resourceStatuses: states.map(([status, commit = NEW]) => ({ status, sourceHash: commit.slice(0, 7) })),
-      },
-    },
-  });
-  const argo = (status, health, phase = "Succeeded") => ({
-    applications: {
-      status: { sync: { status, revision: NEW }, health: { status: health }, operationState: { phase } },
-    },
-  });
-
-  it.each([
-    ["flux", flux("True"), [OLD, true]],
-    ["flux", flux("False", "HealthCheckFailed"), [NEW, false]],
-    ["flux", flux("Unknown", "Progressing"), undefined],
-    ["flux", flux("False", "DependencyNotReady"), undefined],
-    ["flux", flux("True", "", { observedGeneration: 1 }), undefined],
-    ["config-sync", configSync([["Current"]]), [NEW, true]],
-    ["config-sync", configSync([["Current"], ["InProgress"]]), undefined],
-    ["config-sync", configSync([["Current", OLD]]), undefined],
-    ["config-sync", configSync([["Failed"]]), [NEW, false]],
-    ["config-sync", configSync([], { sync: { commit: OLD, errors: [{}] } }), [OLD, false]],
-    ["argocd", argo("Synced", "Healthy"), [NEW, true]],
-    ["argocd", argo("OutOfSync", "Healthy"), undefined],
-    ["argocd", argo("Synced", "Healthy", "Running"), undefined],
-    ["argocd", argo("Synced", "Degraded"), [NEW, false]],
-    ["argocd", argo("OutOfSync", "Healthy", "Failed"), [NEW, false]],
-    ["argocd", { applications: {} }, undefined],
-  ])("%s, case %#", async (agent, objects, expected) => {
-    const seen = await AGENT_KINDS[agent].observe(async (_, plural) => objects[plural]);
-    expect(seen && [seen.commit, seen.healthy]).toEqual(expected);
-  });
-
-  it.each([
-    { exec: { command: "touch" } },
-    { tokenFile: "/etc/hostname" },
-    { "client-key": "/etc/hostname" },
-    { "auth-provider": {} },
-  ])("is not read with a Secret's kubeconfig that has %j", async (user) => {
-    const config = {
-      contexts: [{ name: "c", context: { cluster: "c", user: "u" } }],
-      clusters: [{ name: "c", cluster: { server: "https://127.0.0.1:1" } }],
-      users: [{ name: "u", user }],
-    };
-    await expect(untrustedKubeConfig(JSON.stringify(config))).rejects.toThrow(
-      /may not run commands or name local files/,
-    );
   });
 });

@@ -1,5 +1,7 @@
 import { groupBy } from "../../support/collections.ts";
 import type { Problem } from "../../support/problem.ts";
+import type { HaltUpdate } from "../records/halts.ts";
+import type { Topology } from "../schema/resources.ts";
 import { ownerOf } from "../schema/resources.ts";
 import type { Pending, Proposal } from "../survey/proposal.ts";
 import { isPending } from "../survey/proposal.ts";
@@ -9,11 +11,13 @@ import { freezeOf } from "./freeze.ts";
 import type { HeldRemovalSet } from "./guard.ts";
 import { guardRemovals } from "./guard.ts";
 import type { Health } from "./health.ts";
-import { membersOf, wavesOf } from "./members.ts";
-import { rollbacksAmong } from "./rollback.ts";
+import { rollbacksIn } from "./rollback.ts";
+import type { Rollout, RolloutContext } from "./rollout.ts";
+import { rolloutsOf } from "./rollout.ts";
 import type { Ruling } from "./verdict.ts";
 import { stop, Verdicts } from "./verdict.ts";
-import type { RolloutReport } from "./waves.ts";
+import { wavesOf } from "./wave-plan.ts";
+import type { RolloutResult } from "./waves.ts";
 import { advance } from "./waves.ts";
 
 /** What a person has allowed. */
@@ -22,6 +26,8 @@ export interface Approvals {
   readonly removals: readonly string[];
   /** Each is `WAVE@DIGEST`. */
   readonly waves: readonly string[];
+  /** Halts to lift, each as `WAVE@DIGEST`. */
+  readonly resumes: readonly string[];
 }
 
 export interface DecideOptions {
@@ -41,7 +47,9 @@ export interface Decision {
   readonly verdicts: Verdicts;
   /** By Topology. */
   readonly heldRemovals: ReadonlyMap<string, HeldRemovalSet>;
-  readonly rollouts: readonly RolloutReport[];
+  readonly rollouts: readonly RolloutResult[];
+  /** By the cluster whose repository keeps the halts. */
+  readonly haltUpdates: ReadonlyMap<string, HaltUpdate>;
 }
 
 /** Says which proposals go ahead now. It is a pure function of the surveys, so any run reaches the same verdicts. */
@@ -52,24 +60,15 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
   for (const proposal of all) verdicts.set(proposal, rulingOnItself(proposal, options));
 
   const heldRemovals = new Map<string, HeldRemovalSet>();
-  const reports: RolloutReport[] = [];
+  const results: RolloutResult[] = [];
+  const context: RolloutContext = { ...options, surveys: new Map(surveys.map((each) => [each.cluster, each])) };
   for (const [owner, proposals] of groupBy(all, ({ topology }) => topology)) {
     const topology = scope.topologyNamed(owner);
-    const waves = topology && wavesOf(topology, scope.fleet.clusters);
-    for (const proposal of proposals) {
-      const problems = waves?.undecided.get(proposal.cluster);
-      if (problems && verdicts.goes(proposal)) verdicts.set(proposal, { state: "failed", problems });
-    }
-    const rollouts = waves
-      ? Array.from(groupBy(proposals, ({ workload }) => workload).values(), (group) =>
-          membersOf(group, waves, options),
-        ).filter((members) => members.length > 0)
-      : [];
-    const rollbacks = new Set(rollouts.flatMap(rollbacksAmong).map(({ id }) => id));
+    const rollouts = topology ? placeInWaves(topology, proposals, verdicts, context) : [];
+    const rollbacks = new Set(rollouts.flatMap(rollbacksIn).map(({ proposal }) => proposal.id));
     const held = guardRemovals(proposals, verdicts, { ...options, policy: topology?.spec.removal, surveys, rollbacks });
     if (held) heldRemovals.set(owner, held);
-    for (const members of rollouts)
-      reports.push(advance(members, verdicts, { ...options, waves: waves?.waves ?? [], rollbacks }));
+    for (const rollout of rollouts) results.push(advance(rollout, verdicts, { ...options, rollbacks }));
   }
 
   for (const proposal of all) {
@@ -77,7 +76,32 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
     if (delay) verdicts.set(proposal, stop("waiting", delay));
   }
   for (const { proposals } of surveys) keepTogether(proposals, verdicts);
-  return { verdicts, heldRemovals, rollouts: reports };
+  return { verdicts, heldRemovals, rollouts: results, haltUpdates: joinHaltUpdates(results) };
+}
+
+/** The Topology's rollouts. A change for a cluster whose wave cannot be told fails. */
+function placeInWaves(
+  topology: Topology,
+  proposals: readonly Proposal[],
+  verdicts: Verdicts,
+  context: RolloutContext,
+): Rollout[] {
+  const waves = wavesOf(topology, context.scope.fleet.clusters);
+  if (!waves) return [];
+  for (const proposal of proposals) {
+    const problems = waves.undecided.get(proposal.cluster);
+    if (problems && verdicts.goes(proposal)) verdicts.set(proposal, { state: "failed", problems });
+  }
+  return rolloutsOf(topology, waves, proposals, context);
+}
+
+function joinHaltUpdates(results: readonly RolloutResult[]): Map<string, HaltUpdate> {
+  const joined = new Map<string, HaltUpdate>();
+  for (const [cluster, { put, drop }] of results.flatMap(({ haltUpdates }) => haltUpdates)) {
+    const earlier = joined.get(cluster) ?? { put: [], drop: [] };
+    joined.set(cluster, { put: [...earlier.put, ...put], drop: [...earlier.drop, ...drop] });
+  }
+  return joined;
 }
 
 /**

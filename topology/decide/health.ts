@@ -3,10 +3,6 @@ import { type Difference, differences, overlap } from "../merge/differences.ts";
 import { documentsOf } from "../merge/documents.ts";
 import { editedPaths, lastPublication, type Published, readBases, readManifests } from "../records/published.ts";
 import type { Publication } from "../records/record.ts";
-import type { Proposal } from "../survey/proposal.ts";
-import { isChange } from "../survey/proposal.ts";
-import type { Scope } from "../survey/scope.ts";
-import type { ClusterSurvey } from "../survey/survey.ts";
 
 /** What a cluster says of itself. */
 export interface Observation {
@@ -41,14 +37,4 @@ export async function holdsChange(reported: Published, stamp: Publication): Prom
 /** An edit inside a resource that the change added leaves the change standing. */
 function overrides(edit: Difference, change: Difference): boolean {
   return edit.id === change.id && (edit.field === "" || (change.field !== "" && overlap(edit.field, change.field)));
-}
-
-/** Health matters only to a workload that has waves and a change to roll out. */
-export function needsHealth(surveys: readonly ClusterSurvey[], scope: Scope): (proposal: Proposal) => boolean {
-  const keyOf = ({ topology, workload }: Proposal): string => `${topology} ${workload}`;
-  const moving = surveys.flatMap(({ proposals }) =>
-    proposals.filter((each) => isChange(each) && scope.topologyNamed(each.topology)?.spec.rollout),
-  );
-  const keys = new Set(moving.map(keyOf));
-  return (proposal) => keys.size > 0 && keys.has(keyOf(proposal));
 }

@@ -1,29 +1,35 @@
-import { groupBy } from "../../support/collections.ts";
-import { digest } from "../../support/digest.ts";
-import { durationMs } from "../../support/durations.ts";
-import { type Problem, problem } from "../../support/problem.ts";
-import { count, listSome } from "../../support/wording.ts";
-import { wantedDigest } from "../survey/proposal.ts";
-import type { Scope } from "../survey/scope.ts";
-import type { Member, Wave } from "./members.ts";
+import { groupBy, partition } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
+import { problem } from "../../support/problem.ts";
+import { listSome } from "../../support/wording.ts";
+import type { HaltUpdate } from "../records/halts.ts";
+import type { RolloutFacts } from "../records/record.ts";
+import { ownerOf } from "../schema/resources.ts";
+import type { Change } from "./change.ts";
+import { changeOf, sequenceOf } from "./change.ts";
+import { freezeOf } from "./freeze.ts";
+import type { Halts } from "./halts.ts";
+import { haltUpdates, judgeHalts } from "./halts.ts";
+import type { Limit, LimitOptions, WaveInProgress } from "./limits.ts";
+import { approvalLimit, canariesOf, concurrencyLimit, standInLimit } from "./limits.ts";
+import type { WaveCounts } from "./progress.ts";
+import { countsOf, judgedBy, stateOf } from "./progress.ts";
+import type { Member, Rollout } from "./rollout.ts";
 import type { Stop, Verdicts } from "./verdict.ts";
+import { stop } from "./verdict.ts";
+import type { Wave } from "./wave-plan.ts";
+import { REST } from "./wave-plan.ts";
 
-export interface WaveCounts {
-  /** Clusters that do not have the wanted render yet. */
-  readonly waiting: number;
-  /** Clusters that do. Each of them is also healthy, failed or unknown. */
-  readonly published: number;
-  readonly healthy: number;
-  readonly failed: number;
-  readonly unknown: number;
-  readonly frozen: number;
-}
+/** A record names this many of the clusters that wait for its change, in case some of them leave. */
+const MAX_AWAITED_BY = 3;
 
 export interface WaveReport extends WaveCounts {
   readonly name: string;
   readonly state: "passed" | "skipped" | "open" | "soaking" | "halted" | "needs-approval" | "closed";
   /** What approves it, as `NAME@DIGEST`. */
   readonly approval?: string | undefined;
+  /** What lifts its halt, as `NAME@DIGEST`. */
+  readonly resume?: string | undefined;
   /** When its soak ends. */
   readonly soakedAt?: string | undefined;
 }
@@ -32,152 +38,180 @@ export interface RolloutReport {
   readonly topology: string;
   readonly workload: string;
   readonly waves: readonly WaveReport[];
-  readonly notices: readonly Problem[];
 }
 
-interface WaveOptions {
-  readonly scope: Scope;
-  readonly waves: readonly Wave[];
-  readonly now: number;
-  readonly approvals: { readonly waves: readonly string[] };
+export interface RolloutResult extends RolloutReport {
+  /** Halts, which need a person even where no cluster is waiting. */
+  readonly held: readonly Problem[];
+  readonly warnings: readonly Problem[];
+  readonly haltUpdates: readonly (readonly [cluster: string, update: HaltUpdate])[];
+}
+
+export interface WaveOptions extends LimitOptions {
+  readonly approvals: { readonly waves: readonly string[]; readonly resumes: readonly string[] };
   readonly skipWaves: boolean;
+  /** The ids of the proposals that undo an unfinished rollout. */
   readonly rollbacks: ReadonlySet<string>;
 }
 
 /** Works out, from records and health alone, which of one workload's clusters get their change now. */
-export function advance(members: readonly Member[], verdicts: Verdicts, options: WaveOptions): RolloutReport {
-  const { waves, rollbacks } = options;
-  const byWave = groupBy(members, ({ wave }) => wave);
+export function advance(rollout: Rollout, verdicts: Verdicts, options: WaveOptions): RolloutResult {
+  const { members } = rollout;
+  const { scope, skipWaves, rollbacks } = options;
   for (const { proposal, wave } of members) verdicts.set(proposal, verdicts.of(proposal), wave.name);
-  const isDue = ({ proposal, isCurrent }: Member): boolean => !isCurrent && verdicts.goes(proposal);
-  const isUnderWay = members.some(isDue);
-  const notices: Problem[] = [];
-  const released: Member[] = [];
-  let isLeftOver = false;
+  const due = members.filter(
+    ({ proposal, isCurrent }) => !isCurrent && verdicts.goes(proposal) && !rollbacks.has(proposal.id),
+  );
+  const change = changeOf(rollout, due);
+  const halts = judgeHalts(rollout, change, options.now, options.approvals.resumes);
+  const { reports, stops, standIns, warnings } = walkWaves(rollout, change, halts, options);
+
+  if (!skipWaves) for (const [{ proposal }, reason] of stops) verdicts.set(proposal, reason);
+  annotateRecords(rollout, verdicts, { ...options, due, standIns });
+  const held = halts.halted.flatMap(({ stop }) => (stop.state === "held" ? stop.problems : []));
+  // A run that leaves the waves out may not have read the repositories that keep the halts.
+  const hasReadAll = !skipWaves && !scope.isRetiringClusters;
+  return {
+    topology: ownerOf(rollout.topology),
+    workload: rollout.workload,
+    waves: reports,
+    held: skipWaves ? [] : held,
+    warnings: skipWaves ? held : warnings,
+    haltUpdates: hasReadAll ? haltUpdates(rollout, halts.update) : [],
+  };
+}
+
+interface Walk {
+  readonly reports: WaveReport[];
+  /** The due members that do not get their change, and why. */
+  readonly stops: Map<Member, Stop>;
+  /** The members that get it as stand-ins for the first wave. */
+  readonly standIns: Set<Member>;
+  readonly warnings: Problem[];
+}
+
+/** Takes the waves in order. The first that has not passed closes all those after it. */
+function walkWaves(rollout: Rollout, change: Change, halts: Halts, options: WaveOptions): Walk {
+  const walk: Walk = { reports: [], stops: new Map(), standIns: new Set(), warnings: [] };
+  const byWave = groupBy(rollout.members, ({ wave }) => wave);
+  const isActive = (member: Member): boolean => !member.isFrozen && !halts.isExcused(member);
+  const canaryStop = options.scope.isRetiringClusters ? undefined : firstWaveStop(rollout, options);
   let gate: Stop | undefined;
 
-  const reports = waves.flatMap((wave, index): WaveReport[] => {
-    const all = byWave.get(wave) ?? [];
-    const counts = countsOf(all);
-    const active = all.filter(({ isFrozen }) => !isFrozen);
-    if (active.length === 0) {
-      const state = all.length === 0 ? "has none of the workload's clusters" : "is wholly frozen";
-      const isNeeded = index === 0 && !options.scope.isRetiringClusters;
-      if (isNeeded)
-        gate = block(
-          "held",
-          `the first wave, ${wave.name}, ${state}, so nothing could try the change; give it a cluster`,
-          wave,
-        );
-      else if (isUnderWay && index < waves.length - 1)
-        notices.push(problem(`wave ${wave.name} ${state}, and is passed over`, wave.origin));
-      return index < waves.length - 1 || all.length > 0
-        ? [{ name: wave.name, ...counts, state: isNeeded ? "halted" : "skipped" }]
-        : [];
-    }
-    const progress = stateOf(wave, active, options);
-    const due = active.filter((each) => isDue(each) && !rollbacks.has(each.proposal.id));
-    const isClosed = gate !== undefined;
-    const approval = wave.approval === "manual" && due.length > 0 ? approvalFor(wave, all) : undefined;
-    const isUnapproved = approval !== undefined && !options.approvals.waves.includes(approval);
-    const unapproved = isUnapproved ? block("held", `wave ${wave.name} needs approval: ${approval}`, wave) : undefined;
-    const stop = gate ?? (progress.state === "halted" ? progress.block : unapproved);
-    const slots = (wave.maxConcurrent ?? Infinity) - (counts.published - counts.healthy);
-    const full = () =>
-      block(
-        "waiting",
-        `wave ${wave.name} takes ${count(wave.maxConcurrent ?? 0, "cluster")} at a time, and waits for their health`,
-        wave,
-      );
-    const blocked = due.length > slots || stop ? (stop ?? full()) : undefined;
-    for (const [rank, member] of due.entries()) {
-      if (options.skipWaves || !blocked || (!stop && rank < slots)) released.push(member);
-      else {
-        isLeftOver = true;
-        verdicts.set(member.proposal, blocked);
-      }
-    }
-    const state =
-      isClosed && progress.block ? "closed" : stop && stop === unapproved ? "needs-approval" : progress.state;
-    gate ??= progress.block && (stop ?? progress.block);
-    return [
-      { name: wave.name, ...counts, state, approval: isUnapproved ? approval : undefined, soakedAt: progress.soakedAt },
-    ];
-  });
-
-  for (const { proposal } of released)
-    verdicts.annotate(proposal, { rollout: { rollout: isLeftOver ? "partial" : "complete" } });
-  for (const { proposal } of members)
-    if (rollbacks.has(proposal.id)) verdicts.annotate(proposal, { rollout: { rollout: "rollback" } });
-  const { topology, workload } = (members[0] as Member).proposal;
-  return { topology, workload, waves: reports, notices };
-}
-
-export function countsOf(members: readonly Pick<Member, "isFrozen" | "isCurrent" | "health">[]): WaveCounts {
-  const active = members.filter(({ isFrozen }) => !isFrozen);
-  const published = active.filter(({ isCurrent }) => isCurrent);
-  const having = (healthy: boolean | undefined): number =>
-    published.filter(({ health }) => health?.healthy === healthy).length;
-  return {
-    waiting: active.length - published.length,
-    published: published.length,
-    healthy: having(true),
-    failed: having(false),
-    unknown: having(undefined),
-    frozen: members.length - active.length,
-  };
-}
-
-interface WaveState {
-  readonly state: "passed" | "open" | "soaking" | "halted";
-  /** What later waves wait for. */
-  readonly block?: Stop;
-  readonly soakedAt?: string;
-}
-
-function stateOf(wave: Wave, active: readonly Member[], { now }: WaveOptions): WaveState {
-  const current = active.filter(({ isCurrent }) => isCurrent);
-  const failed = current.filter(({ health }) => health?.healthy === false).map(({ proposal }) => proposal.cluster);
-  if (failed.length > (wave.maxFailures ?? 0)) {
-    return {
-      state: "halted",
-      block: block(
-        "held",
-        `wave ${wave.name} is halted: the change failed on ${listSome(failed)}; fix it or revert it`,
-        wave,
-      ),
+  for (const [index, wave] of rollout.waves.entries()) {
+    const members = byWave.get(wave) ?? [];
+    const active = members.filter(isActive).map((each) => judgedBy(wave, each));
+    const state = active.length > 0 ? stateOf(`wave ${wave.name}`, wave, active, change, options.now) : undefined;
+    const limit = admit({ rollout, change, wave, members, isActive }, { gate, halts, walk }, options);
+    const halted = halts.halted.find((each) => each.wave === wave);
+    const report: WaveReport = {
+      name: wave.name,
+      ...countsOf(members.map((each) => judgedBy(wave, each))),
+      state: state?.state ?? "skipped",
+      approval: limit?.approval,
+      resume: halted?.resume,
+      soakedAt: state?.state === "soaking" ? state.soakedAt : undefined,
     };
+    const isHalted = halted?.stop.state === "held" || (index === 0 && canaryStop?.state === "held");
+    const isClosed = state && state.state !== "passed" && (gate !== undefined || (halts.halted.length > 0 && !halted));
+    if (isHalted) walk.reports.push({ ...report, state: "halted" });
+    else if (isClosed) walk.reports.push({ ...report, state: "closed" });
+    else if (limit?.approval) walk.reports.push({ ...report, state: "needs-approval" });
+    else if (members.length > 0 || wave.name !== REST) walk.reports.push(report);
+
+    if (!state && !isHalted && wave.name !== REST && change.due.length > 0) {
+      const reason =
+        members.length === 0
+          ? "has none of the workload's clusters"
+          : "is wholly frozen, or its failures have been excused";
+      walk.warnings.push(problem(`wave ${wave.name} ${reason}, and is passed over`, wave.origin));
+    }
+    if (index === 0) gate = canaryStop;
+    if (state && state.state !== "passed") gate ??= limit?.approval ? limit.stop : state.stop;
   }
-  const needed = Math.max(1, Math.ceil((active.length * (wave.minHealthyPercent ?? 100)) / 100 - 1e-9));
-  const healthySince = current
-    .flatMap(({ health, proposal }) =>
-      health?.healthy ? Math.max(health.since ?? 0, Date.parse(proposal.published?.writtenAt ?? "")) : [],
-    )
-    .sort((a, b) => a - b);
-  const quorumAt = healthySince[needed - 1];
-  if (quorumAt === undefined) {
-    const message = `waiting for wave ${wave.name}: ${healthySince.length} of ${count(active.length, "cluster")} healthy on this change, ${needed} needed`;
-    return { state: "open", block: block("waiting", message, wave) };
-  }
-  const end = quorumAt + durationMs(wave.soak ?? "");
-  if (!wave.soak || end <= now) return { state: "passed" };
-  const soakedAt = new Date(end).toISOString();
-  return {
-    state: "soaking",
-    soakedAt,
-    block: block("waiting", `waiting for wave ${wave.name} to soak until ${soakedAt}`, wave),
-  };
+  return walk;
 }
 
-/** It names what the wave's clusters are to get, so it cannot release anything else. */
-function approvalFor({ name }: Wave, members: readonly Member[]): string {
-  const lines = members.map(
-    ({ proposal }) =>
-      `${proposal.topology.replace(/.*\//, "")} ${proposal.workload} ${proposal.cluster} ${wantedDigest(proposal)}`,
+/** Gives the wave's free slots to its due members in order, and stops the rest. Returns the limit that stopped some. */
+function admit(
+  progress: WaveInProgress,
+  { gate, halts, walk }: { readonly gate: Stop | undefined; readonly halts: Halts; readonly walk: Walk },
+  options: WaveOptions,
+): Limit | undefined {
+  const queue = progress.change.due.filter((member) => {
+    if (member.wave !== progress.wave || halts.isRetry(member)) return false;
+    const halt = halts.stopOf(member);
+    if (halt) walk.stops.set(member, halt);
+    return !halt;
+  });
+  if (queue.length === 0) return undefined;
+  const closed = gate ? { slots: 0, stop: gate } : approvalLimit(progress, options);
+  const standIn = closed ? undefined : standInLimit(progress, options);
+  const concurrency = concurrencyLimit(progress);
+  const limit =
+    closed ?? (standIn && Math.max(0, standIn.slots) <= Math.max(0, concurrency.slots) ? standIn : concurrency);
+
+  // Shards may run at the same time, so each takes its share. Clusters outside the run take no slot.
+  const slots = Math.ceil(Math.max(0, limit.slots) / options.scope.shards);
+  const covered = queue.filter(({ cluster }) => options.scope.hasCluster(cluster));
+  for (const member of covered.slice(slots)) walk.stops.set(member, limit.stop);
+  if (standIn) for (const member of covered.slice(0, slots)) walk.standIns.add(member);
+  return closed || covered.length > slots ? limit : undefined;
+}
+
+/** Why no later wave may open, however healthy the first wave is. */
+function firstWaveStop(rollout: Rollout, options: LimitOptions): Stop | undefined {
+  const { waves, waveOf, members, surveys } = rollout;
+  const first = waves[0] as Wave;
+  if (canariesOf(rollout, options).length === 0) {
+    const reason = members.some(({ wave }) => wave === first)
+      ? "is wholly frozen"
+      : "has no cluster that is not frozen";
+    return stop(
+      "held",
+      `the first wave, ${first.name}, ${reason}, so nothing could try the change; give it a cluster`,
+      first.origin,
+    );
+  }
+  const unread = [...surveys.values()].flatMap(({ cluster, isReadable, problems }) =>
+    !isReadable && problems.length > 0 && waveOf(cluster) === first && !freezeOf(cluster, options) ? cluster : [],
   );
-  return `${name}@${digest(lines.sort().join("\n"), 12)}`;
+  if (unread.length === 0) return undefined;
+  return stop(
+    "waiting",
+    `waiting for wave ${first.name}: the repository of ${listSome(unread)} cannot be read, and may hold a halt; mend it, or freeze the cluster`,
+    first.origin,
+  );
 }
 
-function block(state: Stop["state"], message: string, { origin }: Wave): Stop {
-  return { state, problems: [problem(message, origin)] };
+/** Says in each new record how the rollout stood, which is what later runs judge by. */
+function annotateRecords(
+  { members, waves, source }: Rollout,
+  verdicts: Verdicts,
+  { scope, skipWaves, rollbacks, due, standIns }: WaveOptions & Pick<Change, "due"> & Pick<Walk, "standIns">,
+): void {
+  const isWritten = ({ proposal, cluster }: Member): boolean => verdicts.goes(proposal) && scope.hasCluster(cluster);
+  const [written, left] = partition(
+    members.filter(({ isCurrent }) => !isCurrent),
+    isWritten,
+  );
+  // The clusters that come last in the waves are the last to stop waiting.
+  const awaitedBy = due
+    .filter((each) => !isWritten(each))
+    .sort((a, b) => waves.indexOf(a.wave) - waves.indexOf(b.wave))
+    .slice(-MAX_AWAITED_BY)
+    .map(({ cluster }) => cluster);
+  const isPartial = left.length > 0 || (skipWaves && scope.unseenClusters > 0);
+  for (const member of written) {
+    const common = { source, sequence: sequenceOf(member, source) };
+    const rollout: RolloutFacts = rollbacks.has(member.proposal.id)
+      ? { ...common, rollout: "rollback", undoes: member.published?.source }
+      : {
+          ...common,
+          rollout: isPartial ? "partial" : "complete",
+          awaitedBy: isPartial ? awaitedBy : undefined,
+          isStandIn: (standIns.has(member) && !skipWaves) || undefined,
+        };
+    verdicts.annotate(member.proposal, { rollout });
+  }
 }

@@ -8,6 +8,7 @@ import { originOf } from "../../functions/yaml/origin.ts";
 import { parseDocuments, parseNode } from "../../functions/yaml/parse.ts";
 import { textAt } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
+import { digest } from "../../support/digest.ts";
 import { fault, type Origin } from "../../support/problem.ts";
 import { compileFileTemplate, type FileTemplate } from "../expressions/file-template.ts";
 import { type BlueprintSpec, blueprintSchema } from "../schema/classes.ts";
@@ -29,6 +30,8 @@ export interface BlueprintPlace {
 /** A kpt package, a Margo application package, or both: parsed once, and never changed. */
 export interface Blueprint extends BlueprintPlace {
   readonly name: string;
+  /** Of its files, wherever they lie. */
+  readonly digest: string;
   readonly description: string | undefined;
   readonly spec: BlueprintSpec;
   /** Of the `Blueprint` resource, if there is one. */
@@ -64,6 +67,12 @@ export function readBlueprint(all: readonly PackageFile[], place: BlueprintPlace
   return {
     ...place,
     name: declared?.metadata.name ?? posix.basename(place.root),
+    digest: digest(
+      all
+        .map((each) => `${each.package}/${each.path} ${digest(each.text)}`)
+        .sort()
+        .join("\n"),
+    ),
     description:
       declared?.spec?.description ?? textAt(kptfile?.node, "info", "description") ?? application?.description,
     spec: declared?.spec ?? {},

@@ -24,6 +24,8 @@ export interface Narrowed {
   readonly hasWorkload: (name: string) => boolean;
   /** Some of the chosen Topologies' output is out of sight. */
   readonly isPartial: boolean;
+  /** The N of `--shard I/N`, or 1. */
+  readonly shards: number;
 }
 
 /** A name that the fleet lacks is an error, except for what may since have been deleted. */
@@ -63,6 +65,7 @@ export function narrow(
     topologies,
     clusters,
     hasWorkload: (name) => !workload || workload.includes(name),
+    shards: Number(shard?.split("/")[1] ?? 1),
     isPartial: workload !== undefined || clusters.length < fleet.clusters.length,
   };
 }

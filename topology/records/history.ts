@@ -19,6 +19,8 @@ export interface Commit {
 export interface History {
   /** Undefined if the branch does not exist yet. */
   readonly tip: Commit | undefined;
+  /** The tip of the repository's state branch, if it has one. */
+  readonly state: Commit | undefined;
   /** Undefined if the repository does not have that commit. */
   find(id: string): Promise<Commit | undefined>;
   /** The same for a commit that lies `distance` commits behind the tip, and whose own ancestors may be asked for next. */
@@ -26,9 +28,18 @@ export interface History {
 }
 
 /** The history of a repository that has no commits. */
-export const NO_HISTORY: History = { tip: undefined, find: async () => undefined, ancestor: async () => undefined };
+export const NO_HISTORY: History = {
+  tip: undefined,
+  state: undefined,
+  find: async () => undefined,
+  ancestor: async () => undefined,
+};
 
-/** What a cluster's folder holds at a commit. Without a commit it holds nothing. */
+/** A folder at a commit. Without a commit it is empty. */
+export async function treeAt(commit: Commit | undefined, prefix: string): Promise<Tree> {
+  return commit ? commit.tree(prefix) : { files: new Map(), read: async () => new Uint8Array() };
+}
+
 export async function publishedAt(commit: Commit | undefined, prefix: string): Promise<Published> {
-  return readPublished(commit ? await commit.tree(prefix) : { files: new Map(), read: async () => new Uint8Array() });
+  return readPublished(await treeAt(commit, prefix));
 }

@@ -21,8 +21,18 @@ const publicationSchema = z.object({
   previousDigest: z.string(),
   writtenAt: z.iso.datetime(),
   writtenBy: z.enum(["cli", "controller"]),
-  /** Whether other clusters were still waiting for this change. */
+  /** `partial` if other clusters were still waiting for this change. Only a rollout writes this field and those below. */
   rollout: z.enum(["partial", "complete", "rollback"]).optional(),
+  /** The digest of the workload's source. */
+  source: z.string().optional(),
+  /** How many times in a row it has been written from that source. */
+  sequence: z.number().optional(),
+  /** Some of the clusters that were still waiting. */
+  awaitedBy: z.array(z.string()).optional(),
+  /** No earlier wave had tried the change, so this cluster did. */
+  isStandIn: z.boolean().optional(),
+  /** For a rollback, the source of the change that it takes back. */
+  undoes: z.string().optional(),
 });
 
 const recordSchema = publicationSchema.extend({
@@ -51,7 +61,7 @@ export type WorkloadRecord = z.infer<typeof recordSchema>;
 export type LoggedRemoval = z.infer<typeof removalSchema>;
 export type Writer = Publication["writtenBy"];
 /** What a publication says of the rollout that it is part of. */
-export type RolloutFacts = Pick<Publication, "rollout">;
+export type RolloutFacts = Pick<Publication, "rollout" | "source" | "sequence" | "awaitedBy" | "isStandIn" | "undoes">;
 
 /** The digest of a workload that is not there. */
 export const ABSENT = "";
@@ -86,7 +96,7 @@ export function renderDigest(files: Readonly<Record<string, string>>, borrowed: 
 
 export function parseRecord(text: string, workload: string): WorkloadRecord {
   const file = recordPath(workload);
-  const record = parse(recordSchema, text, file);
+  const record = parseStored(recordSchema, FORMAT, text, file);
   const isOwn = (path: string): boolean => path === margoFile(workload) || path.startsWith(kubernetesFolder(workload));
   if (record.workload !== workload || !Object.keys(record.files).every(isOwn)) throw damaged(file);
   return record;
@@ -97,7 +107,9 @@ export function printRecord(record: WorkloadRecord): string {
 }
 
 export function parseRemovals(text: string): LoggedRemoval[] {
-  return text.split("\n").flatMap((line) => (line.trim() === "" ? [] : parse(removalSchema, line, REMOVALS_LOG)));
+  return text
+    .split("\n")
+    .flatMap((line) => (line.trim() === "" ? [] : parseStored(removalSchema, FORMAT, line, REMOVALS_LOG)));
 }
 
 export function printRemovals(removals: readonly LoggedRemoval[]): string {
@@ -107,14 +119,15 @@ export function printRemovals(removals: readonly LoggedRemoval[]): string {
     .join("");
 }
 
-function parse<T>(schema: z.ZodType<T>, text: string, file: string): T {
+/** Reads JSON that Topovar has stored in a repository. `format` is the latest that this release knows. */
+export function parseStored<T>(schema: z.ZodType<T>, format: number, text: string, file: string): T {
   let value: { format?: number } | null;
   try {
     value = JSON.parse(text);
   } catch {
     throw damaged(file);
   }
-  if ((value?.format ?? 0) > FORMAT) throw fault("a newer Topovar wrote this; upgrade to read it", { file });
+  if ((value?.format ?? 0) > format) throw fault("a newer Topovar wrote this; upgrade to read it", { file });
   const result = schema.safeParse(value);
   if (!result.success) throw damaged(file);
   return result.data;

@@ -18,7 +18,9 @@ export type Agent = (typeof AGENTS)[number];
 
 const repositorySchema = z.strictObject({
   url: gitUrl.describe("Any URL that git takes, or a path from the folder of this file."),
-  branch: maybe(gitRef).describe("The branch; main by default."),
+  branch: maybe(
+    gitRef.refine((name) => name !== "topovar/state", "Topovar keeps its own state on this branch; choose another"),
+  ).describe("The branch; main by default."),
   directory: maybe(gitDirectory).describe(
     "The cluster's folder; the root by default. Clusters may share a repository, but not a folder.",
   ),

@@ -1,7 +1,8 @@
 import { own } from "../../functions/yaml/value.ts";
-import { ensure } from "../../support/collections.ts";
+import { ensure, once } from "../../support/collections.ts";
 import { describeLocation, Fault, locate, type Problem, problem, problemsOf, within } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
+import type { Blueprint } from "../fleet/blueprint.ts";
 import type { Fleet } from "../fleet/fleet.ts";
 import { stackOf, type Workload, workloadsOf } from "../fleet/layers.ts";
 import { Inventory, type Names } from "../fleet/selection.ts";
@@ -10,6 +11,7 @@ import { constantProblems, type ShareOf } from "../inputs/inputs.ts";
 import type { Cluster, Topology } from "../schema/resources.ts";
 import { ownerOf } from "../schema/resources.ts";
 import { type CompiledWorkload, type Sources, WorkloadCompiler } from "./compiled-workload.ts";
+import { sourceDigest } from "./source.ts";
 
 /** A workload that a cluster wants. One that cannot be stamped is still wanted, and has problems in place of `compiled`. */
 export interface Assignment {
@@ -34,6 +36,8 @@ export interface Assignments {
   readonly findings: readonly Finding[];
   /** The shares of each input that is split, by the cluster's name. */
   readonly shares: ReadonlyMap<Workload, ReadonlyMap<string, ReadonlyMap<string, number>>>;
+  /** The digest of a workload's source; empty if the Topology has no such workload. */
+  readonly sourceOf: (topology: Topology, workload: string) => string;
 }
 
 /** A blueprint that could not be fetched: the fleet may be right, and a later run may succeed. */
@@ -72,7 +76,17 @@ export async function assign(
   }
   for (const { members } of placements)
     for (const [{ name }, assignment] of members) byCluster.get(name)?.push(assignment);
-  return { byCluster, findings, shares: new Map(placements.map(({ workload, shares }) => [workload, shares])) };
+  const sourceOf: Assignments["sourceOf"] = (topology, name) =>
+    namesakes
+      .get(name)
+      ?.find(({ workload }) => workload.topology === topology)
+      ?.source() ?? "";
+  return {
+    byCluster,
+    findings,
+    shares: new Map(placements.map(({ workload, shares }) => [workload, shares])),
+    sourceOf,
+  };
 }
 
 /** Undefined if the fleet does not ask for that workload there. */
@@ -89,6 +103,7 @@ interface Placement {
   readonly members: Map<Cluster, Assignment>;
   readonly findings: Finding[];
   readonly shares: Map<string, Map<string, number>>;
+  readonly source: () => string;
 }
 
 interface Context {
@@ -98,7 +113,9 @@ interface Context {
 }
 
 async function placeWorkload(workload: Workload, isWanted: boolean, context: Context): Promise<Placement> {
-  const placement: Placement = { workload, members: new Map(), findings: [], shares: new Map() };
+  const blueprints = new Set<Blueprint>();
+  const source = once(() => sourceDigest(workload, [...blueprints], context.fleet));
+  const placement: Placement = { workload, members: new Map(), findings: [], shares: new Map(), source };
   const { members, findings, shares } = placement;
   const failed = (problems: readonly Problem[]): Assignment => ({
     workload,
@@ -132,6 +149,7 @@ async function placeWorkload(workload: Workload, isWanted: boolean, context: Con
         throw error;
       });
       if (compiled instanceof Unavailable) return { ...failed(compiled.problems), overrides, isUnavailable: true };
+      blueprints.add(compiled.blueprint);
       const problems = constantProblems(compiled.chains, workload.origin);
       if (problems.length > 0) badValues.push(problems);
       return { workload, compiled: problems.length > 0 ? undefined : compiled, problems, overrides };

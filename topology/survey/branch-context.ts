@@ -1,7 +1,9 @@
 import { groupBy, once } from "../../support/collections.ts";
 import { problemsOf } from "../../support/problem.ts";
+import type { Halt } from "../records/halts.ts";
+import { readHalts } from "../records/halts.ts";
 import type { History } from "../records/history.ts";
-import { publishedAt } from "../records/history.ts";
+import { publishedAt, treeAt } from "../records/history.ts";
 import type { Published } from "../records/published.ts";
 import { recordsIn } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
@@ -20,6 +22,7 @@ export interface MisplacedOutput {
 export class BranchContext {
   readonly #history: History;
   readonly #marks = once(async () => groupBy(await revertMarks(this.#history), ({ prefix }) => prefix));
+  readonly #state = once(() => treeAt(this.#history.state, ""));
   readonly #outputByCluster = once(() => this.#findAllOutput());
 
   constructor(history: History) {
@@ -28,6 +31,10 @@ export class BranchContext {
 
   publishedIn(prefix: string): Promise<Published> {
     return publishedAt(this.#history.tip, prefix);
+  }
+
+  async haltsOf(cluster: Cluster): Promise<Halt[]> {
+    return this.#history.state ? readHalts(await this.#state(), cluster) : [];
   }
 
   /** What people have reverted in a folder. Marks that prove to hold no revert are not passed on. */

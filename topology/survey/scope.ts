@@ -41,6 +41,8 @@ export interface Scope {
   readonly clusters: readonly Cluster[];
   /** How many clusters may hold the Topologies' output where the run cannot count it. Narrowing makes it infinite. */
   readonly unseenClusters: number;
+  /** How many runs share the fleet between them, this one included. */
+  readonly shards: number;
   /** The run retires chosen clusters, so none of them need be in the first wave. */
   readonly isRetiringClusters: boolean;
   readonly hasCluster: (name: string) => boolean;
@@ -97,6 +99,7 @@ export async function resolveScope(fleet: Fleet, request: ScopeRequest, sources:
     suspended,
     clusters,
     unseenClusters: narrowed.isPartial ? Infinity : invalidClusters,
+    shards: narrowed.shards,
     isRetiringClusters: isRetiring && (narrowing.cluster !== undefined || narrowing.selector !== undefined),
     hasCluster: (name) => covered.has(name),
     hasWorkload,

@@ -2,6 +2,7 @@ import type { Problem } from "../../support/problem.ts";
 import { fault, problem, within } from "../../support/problem.ts";
 import type { Workload } from "../fleet/layers.ts";
 import { prefixOf } from "../fleet/repository.ts";
+import type { Halt } from "../records/halts.ts";
 import type { Published } from "../records/published.ts";
 import { lastPublication, recordsIn, UNPUBLISHED } from "../records/published.ts";
 import type { LoggedRemoval, WorkloadRecord } from "../records/record.ts";
@@ -30,7 +31,11 @@ import type { Scope } from "./scope.ts";
 export interface ClusterSurvey {
   readonly cluster: string;
   readonly proposals: readonly Proposal[];
+  readonly isReadable: boolean;
   readonly removals: readonly LoggedRemoval[];
+  readonly halts: readonly Halt[];
+  /** The time of the latest change to any workload there. */
+  readonly lastWrittenAt: string | undefined;
   /** How many files `kubernetes/` holds. */
   readonly kubernetesFiles: number;
   /** Why the run cannot tell all that the cluster's folder holds. */
@@ -76,7 +81,13 @@ export async function surveyCluster(
   return {
     cluster: cluster.name,
     proposals: [...proposals, ...alreadyRemoved(cluster, real, scope)],
+    isReadable: true,
     removals: real.removals,
+    halts: scope.topologies.some(({ spec }) => spec.rollout) ? await branch.haltsOf(cluster) : [],
+    lastWrittenAt: [...recordsIn(real), ...real.removals]
+      .map(({ writtenAt }) => writtenAt)
+      .sort()
+      .at(-1),
     kubernetesFiles: [...real.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
     problems: unreadableRecords(real, proposals, scope),
   };
@@ -92,7 +103,16 @@ export function unreadableCluster(cluster: Cluster, problems: readonly Problem[]
       isBadInput: false,
     };
   });
-  return { cluster: cluster.name, proposals, removals: [], kubernetesFiles: 0, problems };
+  return {
+    cluster: cluster.name,
+    proposals,
+    isReadable: false,
+    removals: [],
+    halts: [],
+    lastWrittenAt: undefined,
+    kubernetesFiles: 0,
+    problems,
+  };
 }
 
 interface Wanted {

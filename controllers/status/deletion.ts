@@ -1,0 +1,59 @@
+import type { Report } from "../../engine/report/report.ts";
+import { compareText } from "../../support/collections.ts";
+import { listSome } from "../../support/wording.ts";
+import { namesOfCluster, ownerOf } from "../../topology/schema/resources.ts";
+import type { ApiResource } from "../api/api-cache.ts";
+import { keyOf } from "../api/kinds.ts";
+import type { NamespaceSnapshot } from "../reconcile/snapshot.ts";
+import type { Summary } from "./status.ts";
+
+// With deletionPolicy: Delete, a Topology's finalizer stays until its output is known to be gone. A Cluster that has been
+// deleted can no longer say where that output is, so the Topology's status keeps the names of those that may have some.
+
+/** The clusters that may hold the Topology's output. One leaves the list only when its repository is seen to hold none. */
+export function outputClustersOf(
+  known: ApiResource,
+  earlier: readonly string[],
+  { scope }: NamespaceSnapshot,
+  report: Report | undefined,
+): string[] | undefined {
+  const { spec, metadata } = known.stored;
+  if (spec?.deletionPolicy !== "Delete") return undefined;
+  const owner = keyOf(metadata);
+  const withRepository = scope.fleet.clusters.filter((each) => each.spec.repository);
+  const holding = new Set(report?.variants.flatMap(({ cluster, topology }) => (topology === owner ? cluster : [])));
+  const failing = new Set(
+    report?.problems.flatMap(({ severity, topology, clusters }) => (severity === "error" && !topology ? clusters : [])),
+  );
+  const isUnread = (name: string): boolean => failing.has(name) || !report || !scope.topologyNamed(owner);
+
+  const names = new Set(earlier);
+  for (const cluster of withRepository) {
+    const wasListed =
+      namesOfCluster(cluster).filter(
+        (name) => (name === cluster.name || !scope.clusterNamed(name)) && names.delete(name),
+      ).length > 0;
+    const isAssigned = scope.assignedTo(cluster).some(({ workload }) => ownerOf(workload.topology) === owner);
+    if (isAssigned || holding.has(cluster.name) || (wasListed && isUnread(cluster.name))) names.add(cluster.name);
+  }
+  return [...names].sort(compareText);
+}
+
+/** What keeps a Topology that has nothing left to remove, as far as can be seen, from going. */
+export function deletionObstacle(
+  outputClusters: readonly string[],
+  { invalidClusters }: NamespaceSnapshot,
+): Summary | undefined {
+  const blocked = (cause: string): Summary => ({
+    phase: "stalled",
+    reason: "DeletionBlocked",
+    message: `${cause}, or set spec.deletionPolicy to Orphan to leave what is there.`,
+  });
+  if (invalidClusters.length > 0)
+    return blocked(`Output may remain on ${listSome(invalidClusters, 3)}, whose Cluster is invalid. Mend the Cluster`);
+  if (outputClusters.length > 0)
+    return blocked(
+      `Output may remain on ${listSome(outputClusters, 3)}, whose Cluster is gone or names no repository. Apply the Cluster again`,
+    );
+  return undefined;
+}

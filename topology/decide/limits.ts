@@ -1,0 +1,110 @@
+import { count, listSome } from "../../support/wording.ts";
+import type { Scope } from "../survey/scope.ts";
+import type { Change } from "./change.ts";
+import { sequenceOf, tokenFor } from "./change.ts";
+import { freezeOf } from "./freeze.ts";
+import { freeSlots, isHealthy, judgedBy, stateOf } from "./progress.ts";
+import type { Member, Rollout } from "./rollout.ts";
+import type { Stop } from "./verdict.ts";
+import { stop } from "./verdict.ts";
+import type { Wave } from "./wave-plan.ts";
+
+/** One rule's answer to how many more of a wave's clusters may get the change now, and why the others may not. */
+export interface Limit {
+  readonly slots: number;
+  readonly stop: Stop;
+  /** What a person must pass to lift it, if nothing else will. */
+  readonly approval?: string | undefined;
+}
+
+/** One wave, as its limits see it. */
+export interface WaveInProgress {
+  readonly rollout: Rollout;
+  readonly change: Change;
+  readonly wave: Wave;
+  /** All of its members. */
+  readonly members: readonly Member[];
+  /** Whether a member's health counts: it is neither frozen, nor excused by a person. */
+  readonly isActive: (member: Member) => boolean;
+}
+
+export interface LimitOptions {
+  readonly scope: Scope;
+  readonly now: number;
+  readonly approvals: { readonly waves: readonly string[] };
+}
+
+export function approvalLimit(progress: WaveInProgress, { approvals }: LimitOptions): Limit | undefined {
+  const { wave } = progress;
+  const approval = wave.approval === "manual" ? approvalFor(progress, "start") : undefined;
+  if (!approval || approvals.waves.includes(approval)) return undefined;
+  return { slots: 0, approval, stop: stop("held", `wave ${wave.name} needs approval: ${approval}`, wave.origin) };
+}
+
+export function concurrencyLimit({ wave, members, isActive }: WaveInProgress): Limit {
+  const message = `wave ${wave.name} takes ${count(wave.maxConcurrent ?? 0, "cluster")} at a time, and waits for their health`;
+  const active = members.filter(isActive).map((each) => judgedBy(wave, each));
+  return { slots: freeSlots(wave, active), stop: stop("waiting", message, wave.origin) };
+}
+
+/**
+ * A change that no earlier wave has tried goes first to as many clusters as the first wave has. They stand in for that
+ * wave, and are judged by its rules. Undefined once the change has been tried.
+ */
+export function standInLimit(progress: WaveInProgress, options: LimitOptions): Limit | undefined {
+  const { rollout, change, wave, isActive } = progress;
+  const { waves, members } = rollout;
+  const [first = wave] = waves;
+  const hasTried = (member: Member): boolean =>
+    waves.indexOf(member.wave) < waves.indexOf(wave) &&
+    change.hasReached(member) &&
+    isHealthy(judgedBy(member.wave, member));
+  if (wave === first || options.scope.isRetiringClusters || members.filter(isActive).some(hasTried)) return undefined;
+  const approval = approvalFor(progress, "untried");
+  if (options.approvals.waves.includes(approval)) return undefined;
+
+  const standIns = progress.members.filter((each) => isActive(each) && change.isStandIn(each));
+  const missing = canariesOf(rollout, options).length - standIns.length;
+  const judged = standIns.map((each) => judgedBy(first, each));
+  const state = stateOf(`the clusters that stand in for wave ${first.name}`, first, judged, change, options.now);
+  if (missing <= 0 && state.state === "passed") return undefined;
+
+  const next = change.due.filter((each) => each.wave === wave && options.scope.hasCluster(each.cluster));
+  const chosen = [...standIns, ...next.slice(0, Math.max(0, missing))];
+  const names = listSome(chosen.map(({ cluster }) => cluster));
+  const cause = `no earlier wave tried this change, so it goes to ${names} first`;
+  if (first.health !== "ignore" && !chosen.some((each) => reportsHealth(each, options.scope))) {
+    const message = `${cause}; no health is reported from there, so look for yourself, and go on with --approve-wave ${approval}`;
+    return { slots: missing, approval, stop: stop("held", message, wave.origin) };
+  }
+  const reason = missing <= 0 && "stop" in state ? state.stop.problems[0]?.message : "waiting for health from there";
+  return {
+    slots: missing,
+    stop: stop("waiting", `${cause}; ${reason}; or go on with --approve-wave ${approval}`, wave.origin),
+  };
+}
+
+/** The first wave's clusters that are not frozen: those that get the workload, or all of them if none does. */
+export function canariesOf(
+  { waves: [first], waveOf, members }: Rollout,
+  options: Pick<LimitOptions, "scope" | "now">,
+): string[] {
+  const own = members.filter(({ wave }) => wave === first).map(({ cluster }) => cluster);
+  const all =
+    own.length > 0 ? own : options.scope.fleet.clusters.flatMap(({ name }) => (waveOf(name) === first ? name : []));
+  return all.filter((name) => freezeOf(name, options) === undefined);
+}
+
+function reportsHealth({ cluster, health }: Member, scope: Scope): boolean {
+  const declared = scope.clusterNamed(cluster);
+  return (health ?? declared?.spec.health ?? declared?.report) !== undefined;
+}
+
+/**
+ * It names the source, and not the wave's clusters, so one that joins does not void it. The sequence tells the approved
+ * change from a later one that only the inventory brings about.
+ */
+function approvalFor({ rollout, wave, members }: WaveInProgress, purpose: "start" | "untried"): string {
+  const sequence = members.reduce((most, each) => Math.max(most, sequenceOf(each, rollout.source)), 1);
+  return tokenFor(rollout, wave.name, [purpose, rollout.source, sequence]);
+}

@@ -1,0 +1,85 @@
+import * as z from "zod";
+import { decodeText } from "../../functions/yaml/parse.ts";
+import { groupBy } from "../../support/collections.ts";
+import type { Cluster } from "../schema/resources.ts";
+import { namesOfCluster } from "../schema/resources.ts";
+import type { Content } from "./history.ts";
+import type { Tree } from "./published.ts";
+import { parseStored, RECORDS } from "./record.ts";
+
+/** The branch for facts that are not output. No agent applies it, and a revert of the output does not touch it. */
+export const STATE_BRANCH = "topovar/state";
+const HALTS_FORMAT = 1;
+
+const haltSchema = z.object({
+  /** The Topology, as `ownerOf` names it. */
+  owner: z.string(),
+  workload: z.string(),
+  wave: z.string(),
+  /** The cluster on which the change failed, and the digest and time of its record there. */
+  cluster: z.string(),
+  digest: z.string(),
+  writtenAt: z.iso.datetime(),
+  haltedAt: z.iso.datetime(),
+  /** The digest of the workload's source at the time. */
+  source: z.string(),
+  /** What a few other clusters were to get. They tell whether the change is still wanted once the failed one is out of sight. */
+  witnesses: z.record(z.string(), z.string()),
+  /** A person has let the rollout go on. */
+  isResumed: z.boolean(),
+});
+
+const fileSchema = z.object({ format: z.literal(HALTS_FORMAT), halts: z.array(haltSchema) });
+
+/** A failure on one cluster that has halted a rollout. */
+export type Halt = z.infer<typeof haltSchema>;
+
+/** A change to one cluster's halts. It says no more than it must, so it still applies after another run has written. */
+export interface HaltUpdate {
+  readonly put: readonly Halt[];
+  /** The ids of halts that are over. */
+  readonly drop: readonly string[];
+}
+
+/** Every run that sees the same failure gives it the same id. */
+export function haltId({ workload, cluster, writtenAt }: Pick<Halt, "workload" | "cluster" | "writtenAt">): string {
+  return `${workload} ${cluster} ${writtenAt}`;
+}
+
+/** Copies of one halt become one, which is resumed if any of them is. */
+export function mergeHalts(halts: readonly Halt[]): Halt[] {
+  return Array.from(
+    groupBy(halts, haltId).values(),
+    (copies) => copies.find(({ isResumed }) => isResumed) ?? (copies[0] as Halt),
+  );
+}
+
+export function updatedHalts(halts: readonly Halt[], { put, drop }: HaltUpdate): Halt[] {
+  const dropped = new Set(drop);
+  return mergeHalts([...halts, ...put]).filter((each) => !dropped.has(haltId(each)));
+}
+
+/** The halts that are kept for a cluster, on the state branch of its repository. */
+export async function readHalts(state: Tree, cluster: Cluster): Promise<Halt[]> {
+  const halts: Halt[] = [];
+  for (const path of namesOfCluster(cluster)
+    .map(haltsPath)
+    .filter((each) => state.files.has(each))) {
+    const file = `${STATE_BRANCH}:${path}`;
+    const text = decodeText(await state.read(state.files.get(path) as string), file);
+    halts.push(...parseStored(fileSchema, HALTS_FORMAT, text, file).halts);
+  }
+  return halts;
+}
+
+/** The files of the state branch that keep exactly these halts for a cluster. */
+export function haltsContents(cluster: Cluster, halts: readonly Halt[]): Map<string, Content> {
+  const contents = new Map<string, Content>(namesOfCluster(cluster).map((name) => [haltsPath(name), undefined]));
+  const text = `${JSON.stringify({ format: HALTS_FORMAT, halts }, null, 2)}\n`;
+  return halts.length > 0 ? contents.set(haltsPath(cluster.name), { text }) : contents;
+}
+
+/** Clusters may share a repository, and so its state branch. Each has a file of its own. */
+function haltsPath(cluster: string): string {
+  return `${RECORDS}halts/${cluster}.json`;
+}
