@@ -112,6 +112,20 @@ describe("a halt", () => {
     expect(await fleet.publish()).toMatchObject({ exitCode: 0, states: { "x1/app": "changed" } });
   });
 
+  it("also stops a cluster on which an earlier change had failed", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    fleet.want("web:2");
+    await fleet.publish({ skipWaves: true });
+    fleet.report(["x1"], false);
+    await fleet.publish();
+    fleet.want("web:bad");
+    await fleet.publish();
+    fleet.report(["c1"], false);
+    await fleet.publish();
+    fleet.report(["c1"]);
+    expect(await fleet.publish()).toMatchObject({ exitCode: 3, commits: 0 });
+  });
+
   it("is not lifted by the resume of an earlier one", async () => {
     const fleet = await halted();
     fleet.want("web:worse");

@@ -64,15 +64,17 @@ export function judgeHalts(rollout: Rollout, change: Change, now: number, resume
   const membersOf = (halts: readonly Halt[]) => new Set(halts.map(({ cluster }) => rollout.memberNamed(cluster)));
   const excused = membersOf(inForce.filter((each) => resumed.has(each)));
   const retrying = membersOf(all.filter((each) => statusOf.get(each) === "retrying"));
-  // A fix for a cluster that failed is never the change that failed there.
-  const fixed = membersOf(all.filter((each) => statusOf.get(each) === "dormant"));
+  // Where one change failed on several clusters, a fix for one of them does not wait for the others' fixes.
+  const fixes = groupBy(
+    all.filter((each) => statusOf.get(each) === "dormant"),
+    ({ cluster }) => rollout.memberNamed(cluster),
+  );
+  const stops = (halt: Halt, member: Member): boolean =>
+    isAbout(halt, member) && !fixes.get(member)?.some(({ source }) => source === halt.source);
   const [over, kept] = partition(all, (halt) => statusOf.get(halt) === "over");
   return {
     halted,
-    stopOf: (member) =>
-      fixed.has(member) && member.wanted !== ABSENT
-        ? undefined
-        : halted.find(({ halts }) => halts.some((halt) => isAbout(halt, member)))?.stop,
+    stopOf: (member) => halted.find(({ halts }) => halts.some((halt) => stops(halt, member)))?.stop,
     isRetry: (member) => retrying.has(member),
     isExcused: (member) => excused.has(member) && !(member.isCurrent && member.health?.healthy),
     update: { put: kept.map((halt) => ({ ...halt, isResumed: resumed.has(halt) })), drop: over.map(haltId) },
