@@ -2,15 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { HealthSource } from "../../engine/health/sources.ts";
 import { healthSource } from "../../engine/health/sources.ts";
-import { CURRENT_JOB } from "../../engine/load/job-age.ts";
 import { acceptedIn } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
-import { decideRun } from "../../engine/run/decide.ts";
 import { haltUpdatesIn } from "../../engine/run/record-halts.ts";
 import type { Run } from "../../engine/run/run.ts";
-import { createRun } from "../../engine/run/run.ts";
 import type { BranchSurvey } from "../../engine/run/survey.ts";
-import { proposalsOf, unreadableBranch } from "../../engine/run/survey.ts";
+import { proposalsOf } from "../../engine/run/survey.ts";
 import type { GitDestination } from "../../repositories/destinations/git.ts";
 import { backoffMs } from "../../support/backoff.ts";
 import type { Clock } from "../../support/clock.ts";
@@ -22,8 +19,8 @@ import type { ApiCache, ApiEvent } from "../api/api-cache.ts";
 import type { Access } from "./access.ts";
 import { BranchWorker, type WorkerContext } from "./branch-worker.ts";
 import { Grace } from "./grace.ts";
-import { type NamespaceResult, NOT_READ, reportNamespace, rollingOut } from "./result.ts";
-import { approvalsOf, dependenceOf, type NamespaceSnapshot, snapshotOf } from "./snapshot.ts";
+import { dependenceOf, type NamespaceSnapshot, snapshotOf } from "./snapshot.ts";
+import { decideNamespace, type NamespaceResult, reportNamespace, rollingOut, runFor, surveysOf } from "./steps.ts";
 
 /** A `kubectl apply` of many objects comes as a burst, and should make one commit. */
 const QUIET_MS = 500;
@@ -135,7 +132,11 @@ export class Reconciler {
       String(before?.snapshot.scope.topologies.map(ownerOf)) !== String(snapshot.scope.topologies.map(ownerOf));
     const isReached = ({ name }: Cluster): boolean =>
       isAll || changed.has(name) || dependence.get(name) !== before?.dependence.get(name);
-    this.#present = { snapshot, run: this.#runFor(snapshot), dependence };
+    this.#present = {
+      snapshot,
+      run: runFor(snapshot, { ...this.#context, healthSource: this.#healthSource }),
+      dependence,
+    };
 
     const gone = new Map(this.#workers);
     this.#workers.clear();
@@ -159,28 +160,13 @@ export class Reconciler {
     this.#workerContext.onNews(true);
   });
 
-  #runFor({ scope }: NamespaceSnapshot): Run {
-    const { destination, clock, stamping } = this.#context;
-    return createRun({
-      command: "reconcile",
-      scope,
-      destination,
-      healthSource: this.#healthSource,
-      clock,
-      overrides: {},
-      // The API server always has the latest fleet.
-      askJobAge: async () => CURRENT_JOB,
-      stamping,
-    });
-  }
-
   /** Decides, applies what may go, and reports. */
   #decide(): void {
     const { cache, onProgress, onResult, healthIntervalMs } = this.#context;
     if (this.#isClosed || !this.#present || !cache.isSynced || this.#isOutdated || this.#isRebuilding) return;
     const { snapshot, run } = this.#present;
     const workers = [...this.#workers.values()];
-    const surveys = new Map(workers.map((each) => [each, each.survey ?? unreadableBranch(run, each.branch, NOT_READ)]));
+    const surveys = surveysOf(run, workers);
     const isSettling =
       this.#isPatient && workers.some(({ observed, isPushing, isFailing }) => !observed || (isPushing && !isFailing));
     const now = run.clock();
@@ -189,14 +175,9 @@ export class Reconciler {
       workers.every(({ survey }) => survey),
       now,
     );
-    const decision = decideRun(run, [...surveys.values()], {
-      health: new Map(workers.flatMap(({ observed }) => [...(observed?.health ?? [])])),
-      approvals: approvalsOf(snapshot),
-      outdated: [],
-      delayOf: (proposal) => {
-        if (this.#grace.isWaiting(proposal, now)) return "a removal waits out a grace period";
-        return isSettling && needsWholeFleet(proposal, run.scope) ? "other repositories are being read" : undefined;
-      },
+    const decision = decideNamespace(run, snapshot, surveys, (proposal) => {
+      if (this.#grace.isWaiting(proposal, now)) return "a removal waits out a grace period";
+      return isSettling && needsWholeFleet(proposal, run.scope) ? "other repositories are being read" : undefined;
     });
     const moving = this.#push(run, surveys, decision, isSettling);
 

@@ -4,8 +4,8 @@ import { count, listSome, shorten } from "../../support/wording.ts";
 import { GROUP } from "../../topology/schema/common.ts";
 import type { ApiResource } from "../api/api-cache.ts";
 import { APPROVE_REMOVALS, keyOf, type StoredObject } from "../api/kinds.ts";
-import type { NamespaceResult } from "../reconcile/result.ts";
 import { isRemovingOutput } from "../reconcile/snapshot.ts";
+import type { NamespaceResult } from "../reconcile/steps.ts";
 import type { ClusterStatus, Condition, TopologyStatus } from "./schema.ts";
 
 // An object must stay far below etcd's limit however large the fleet is.

@@ -1,16 +1,20 @@
+import { CURRENT_JOB } from "../../engine/load/job-age.ts";
 import type { Report } from "../../engine/report/report.ts";
 import type { Applied } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
+import { decideRun } from "../../engine/run/decide.ts";
 import { reportRun } from "../../engine/run/report.ts";
-import type { Run } from "../../engine/run/run.ts";
+import type { Run, RunSetup } from "../../engine/run/run.ts";
+import { createRun } from "../../engine/run/run.ts";
 import type { BranchSurvey } from "../../engine/run/survey.ts";
-import { proposalsOf } from "../../engine/run/survey.ts";
-import type { Decision } from "../../topology/decide/decide.ts";
+import { proposalsOf, unreadableBranch } from "../../engine/run/survey.ts";
+import type { DecideOptions, Decision } from "../../topology/decide/decide.ts";
 import { Verdicts } from "../../topology/decide/verdict.ts";
 import type { BranchWorker } from "./branch-worker.ts";
 import type { NamespaceSnapshot } from "./snapshot.ts";
+import { approvalsOf } from "./snapshot.ts";
 
-export const NOT_READ = [{ message: "the repository has not answered yet" }];
+const NOT_READ = [{ message: "the repository has not answered yet" }];
 
 /** Where a namespace stands. */
 export interface NamespaceResult {
@@ -19,7 +23,39 @@ export interface NamespaceResult {
   readonly decision: Decision;
 }
 
-/** `surveys` are those that were decided on, with an unreadable one for each branch that has none yet. */
+/** The controller overrides no safeguard, and the API server always has the latest fleet. */
+export function runFor(
+  { scope }: NamespaceSnapshot,
+  { destination, healthSource, clock, stamping }: Pick<RunSetup, "destination" | "healthSource" | "clock" | "stamping">,
+): Run {
+  const askJobAge = async () => CURRENT_JOB;
+  return createRun({
+    command: "reconcile",
+    scope,
+    destination,
+    healthSource,
+    clock,
+    stamping,
+    overrides: {},
+    askJobAge,
+  });
+}
+
+/** A branch whose survey is not ready counts as unreadable. */
+export function surveysOf(run: Run, workers: readonly BranchWorker[]): Map<BranchWorker, BranchSurvey> {
+  return new Map(workers.map((each) => [each, each.survey ?? unreadableBranch(run, each.branch, NOT_READ)]));
+}
+
+export function decideNamespace(
+  run: Run,
+  snapshot: NamespaceSnapshot,
+  surveys: ReadonlyMap<BranchWorker, BranchSurvey>,
+  delayOf: DecideOptions["delayOf"],
+): RunDecision {
+  const health = new Map([...surveys.keys()].flatMap(({ observed }) => [...(observed?.health ?? [])]));
+  return decideRun(run, [...surveys.values()], { health, approvals: approvalsOf(snapshot), outdated: [], delayOf });
+}
+
 export function reportNamespace(
   run: Run,
   surveys: ReadonlyMap<BranchWorker, BranchSurvey>,
