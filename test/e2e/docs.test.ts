@@ -7,6 +7,7 @@ import { SCHEMAS, toJsonSchema } from "../../topology/schema/json-schema.ts";
 import { folder } from "../support/files.ts";
 import { cluster, topology, workload } from "../support/fleet.ts";
 import { CLI, describeWith, ROOT, run, sh } from "../support/programs.ts";
+import { replay } from "../support/transcripts.mjs";
 import { readAll } from "../support/yaml.ts";
 
 const PAGES = [
@@ -21,7 +22,7 @@ const blocks = (page, language) =>
 describe.each(PAGES)("%s", (page) => {
   it("has links that lead somewhere, and YAML that the schemas take", () => {
     for (const [, path, anchor] of textOf(page).matchAll(/\]\(([^):#]*)(?:#([^)]*))?\)/g)) {
-      const target = join(dirname(page), path);
+      const target = path ? join(dirname(page), path) : page;
       expect(existsSync(join(ROOT, target)), target).toBe(true);
       if (anchor) expect(textOf(target).toLowerCase()).toContain(`# ${anchor.replaceAll("-", " ")}\n`);
     }
@@ -66,6 +67,17 @@ describeWith(["kpt"], "the manual's commands", () => {
       expect(sh(process.execPath, ["--input-type=module"], { cwd: ROOT, input: program })).toContain("sfo-1 upf");
   });
 });
+
+it.each(PAGES.filter((page) => blocks(page, "console").length > 0))(
+  "%s shows what its commands print",
+  async (page) => {
+    const [cwd, bin] = [folder(), folder()];
+    symlinkSync(join(ROOT, "examples"), join(cwd, "examples"));
+    symlinkSync(CLI, join(bin, "topovar"));
+    const env = { ...process.env, PATH: bin + delimiter + process.env.PATH };
+    await expect(replay(textOf(page), { cwd, env })).toMatchFileSnapshot(join(ROOT, page));
+  },
+);
 
 describeWith(["actionlint"], "the CI recipes", () => {
   it("pass actionlint, and use only flags that exist", () => {

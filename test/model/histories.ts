@@ -83,7 +83,7 @@ class History {
     const source = this.#sources.pop();
     if (!source) return;
     this.simulation.source = source;
-    this.witness.returnedTo = new Set([...(this.witness.returnedTo ?? []), source.version, source.overrideVersion]);
+    this.witness.returnedTo.add(source.version).add(source.overrideVersion);
   }
 
   async report({ failing, silent }) {
@@ -137,7 +137,7 @@ class History {
   resume() {
     const tokens = this.#tokens("resume");
     this.simulation.approvals.resumes.push(...tokens);
-    if (tokens.length > 0) Object.assign(this.witness, { halt: undefined, excused: true });
+    if (tokens.length > 0) this.witness.halt = undefined;
   }
 
   waitADay() {
@@ -151,7 +151,6 @@ class History {
   #setSource(fields) {
     this.#sources.push(this.simulation.source);
     this.simulation.source = { ...this.simulation.source, ...fields };
-    if (!("selected" in fields)) this.witness.excused = false;
   }
 
   async #compareWithController() {

@@ -11,6 +11,10 @@ export class Witness {
   approved = new Set();
   /** The halt in force: the source that it is about, and the canaries that could be told of it. */
   halt = undefined;
+  /** The commits whose failure a run has seen. */
+  failures = new Set();
+  /** Versions that the source has gone back to. */
+  returnedTo = new Set();
   /** By cluster, the version that a person took back there. */
   reverted = new Map();
   /** By cluster, the version that it had before Topovar's last change there, and the commit and time of that change. */
@@ -70,7 +74,8 @@ export class Witness {
 
     const last = this.lastChange.get(name);
     const isGoingBack = after.version === undefined || last === undefined || this.#hadBefore(name, after.version);
-    if (this.#isHaltKnownFor(name) && after.version !== undefined)
+    const isHalted = this.halt?.source === this.source || this.halt?.version === after.version;
+    if (isHalted && this.#isHaltKnownFor(name) && after.version !== undefined)
       expect(this.#hadBefore(name, after.version), `${name} gets ${after.version} during a halt`).toBe(true);
     // Past the canaries, a new version needs a canary that says it is healthy, unless a person has let it go on.
     const canaries = [...simulation.clusters.keys()].filter((each) => isCanary(each) && simulation.wantedOn(each));
@@ -100,10 +105,9 @@ export class Witness {
     this.counts.removals += removed.length;
   }
 
-  /** A run that is about to read a failure of the wanted version, within a day of its push, must halt. */
+  /** A run that is about to read a new failure of the wanted version, within a day of its push, must halt. */
   #noteFailures(looks) {
-    const { simulation } = this;
-    if (this.halt?.source !== this.source) this.halt = undefined;
+    const { simulation, source } = this;
     const isReadable = (name) => simulation.clusters.has(name) && !simulation.repositories.unreachable.has(name);
     const hasFailed = (name) => {
       const [{ version, tip }, report, last] = [
@@ -112,26 +116,31 @@ export class Witness {
         this.lastChange.get(name),
       ];
       const isFresh = last?.commit === tip?.id && simulation.now - last?.at < 80_000_000;
-      return (
-        isFresh &&
-        this.isNew(version) &&
-        version === simulation.wantedOn(name) &&
-        report?.healthy === false &&
-        report.commit === tip.id
-      );
+      const isOfWanted = this.isNew(version) && version === simulation.wantedOn(name) && report?.commit === tip.id;
+      return isFresh && isOfWanted && !report.healthy && !this.failures.has(tip.id);
     };
-    if (!this.halt && !this.excused && this.names.filter(isReadable).some(hasFailed))
-      this.halt = { source: this.source, keepers: new Set() };
-    for (const name of this.names.filter((each) => isCanary(each) && isReadable(each) && looks.get(each).tip)) {
-      if (this.halt && (this.halt.keepers.size === 0 || [...this.halt.keepers].some(isReadable)))
-        this.halt.keepers.add(name);
-    }
-    if (this.halt?.keepers.size === 0) this.halt = undefined;
+    // A later source ends the halt only if it gives the failed cluster something else.
+    const { halt } = this;
+    if (
+      halt &&
+      halt.source !== source &&
+      (simulation.wantedOn(halt.failed) !== halt.version || !isReadable(halt.failed))
+    )
+      this.halt = undefined;
+    const failing = this.names.filter(isReadable).filter(hasFailed);
+    for (const name of failing) this.failures.add(looks.get(name).tip.id);
+    const [failed] = failing;
+    if (failed) this.halt ??= { source, failed, version: looks.get(failed).version, keepers: new Set() };
+
+    const keepers = this.halt?.keepers ?? new Set();
+    if (keepers.size === 0 || [...keepers].some(isReadable))
+      for (const name of this.names) if (isCanary(name) && isReadable(name) && looks.get(name).tip) keepers.add(name);
+    if (keepers.size === 0) this.halt = undefined;
   }
 
   /** The failure of a version that a cluster has gone back to says nothing against a change. */
   isNew(version) {
-    return version !== undefined && !this.returnedTo?.has(version);
+    return version !== undefined && !this.returnedTo.has(version);
   }
 
   /** No run can know of a halt once every repository that keeps it has been frozen out of reach, or has left the fleet. */

@@ -1,0 +1,5 @@
+apiVersion: topovar.dev/v1alpha1
+kind: Cluster
+metadata:
+  name: pilot
+  labels: {ring: canary}
