@@ -138,8 +138,9 @@ export class Leader {
     const inventory = this.#inventoryWrites(all);
     if (inventory.length > FEW_CLUSTERS) await writeTopologies();
     for (let at = 0; at < inventory.length && !this.#isClosed; at += FEW_CLUSTERS) {
-      await Promise.all(inventory.slice(at, at + FEW_CLUSTERS).map((write) => write()));
-      await writeTopologies();
+      const writes = inventory.slice(at, at + FEW_CLUSTERS).flatMap((write) => write() ?? []);
+      await Promise.all(writes);
+      if (writes.length > 0) await writeTopologies();
     }
     await writeTopologies();
   });
@@ -169,9 +170,12 @@ export class Leader {
     return result.snapshot.topologies.map((known) => {
       const { summary, details } = topologyStatus(known, result);
       const outputClusters = outputClustersIn(known, result.snapshot, result.report);
-      const seemsGone = isRemovingOutput(known) && summary.phase === "ready" && details.counts?.variants === 0;
-      const obstacle = seemsGone ? deletionObstacle(outputClusters ?? [], result.snapshot) : undefined;
-      if (seemsGone && !obstacle) return writer.setFinalizer(known, false);
+      const isSettled = isRemovingOutput(known) && summary.phase === "ready";
+      const frozen = result.report.variants.flatMap(({ topology, cluster, state }) =>
+        isSettled && topology === keyOf(known.stored.metadata) && state === "frozen" ? cluster : [],
+      );
+      const obstacle = isSettled ? deletionObstacle(outputClusters ?? [], frozen, result.snapshot) : undefined;
+      if (isSettled && !obstacle && details.counts?.variants === 0) return writer.setFinalizer(known, false);
       return writer.setStatus(known, obstacle ?? summary, { ...details, outputClusters });
     });
   }

@@ -39,9 +39,10 @@ export function outputClustersOf(
   return [...names].sort(compareText);
 }
 
-/** What keeps a Topology that has nothing left to remove, as far as can be seen, from going. */
+/** What keeps a Topology from going, once the controller has removed all that it can. `frozen` still have output. */
 export function deletionObstacle(
   outputClusters: readonly string[],
+  frozen: readonly string[],
   { invalidClusters }: NamespaceSnapshot,
 ): Summary | undefined {
   const blocked = (cause: string): Summary => ({
@@ -49,6 +50,8 @@ export function deletionObstacle(
     reason: "DeletionBlocked",
     message: `${cause}, or set spec.deletionPolicy to Orphan to leave what is there.`,
   });
+  if (frozen.length > 0)
+    return blocked(`Output remains on ${listSome(frozen, 3)}, whose Cluster is frozen. Lift the freeze`);
   if (invalidClusters.length > 0)
     return blocked(`Output may remain on ${listSome(invalidClusters, 3)}, whose Cluster is invalid. Mend the Cluster`);
   if (outputClusters.length > 0)

@@ -27,7 +27,7 @@ export async function explainRepository(
   // Suspended Topologies are compared too, since they may or may not have changed.
   const topologies = fleet.topologies.map((each) => ({ ...each, spec: { ...each.spec, suspend: false } }));
   const plan = (skipWaves: boolean): Promise<Report> =>
-    runOnce("plan", session, { ...options, takeOver: true, skipWaves }, { ...fleet, topologies });
+    runOnce("plan", session, { ...options, skipWaves }, { ...fleet, topologies });
   // Judging waves takes the whole fleet's repositories, so those are read only if a change has waves to pass.
   const alone = await plan(true);
   const report = alone.variants.some((each) => each.wave && isDone(each)) ? await plan(false) : alone;

@@ -31,15 +31,13 @@ export async function planAgainst(session: Session, locate: Locate): Promise<Rep
   const scope = await session.resolve(fleet, "compare");
   const builder = new ReportBuilder();
   const request = { purpose: "publish", narrowing: {}, invalidClusters: 0, invalidTopologies: 0 } as const;
-  const earlier = await resolveScope(
-    unrestrained(earlierFleet(options.fleet, locate, builder)),
-    request,
-    session.sources(locate),
-  );
+  const asItWas = earlierFleet(options.fleet, locate, builder);
+  const earlier = await resolveScope(unrestrained(asItWas), request, session.sources(locate));
   const predecessors = predecessorsOf(fleet.clusters, earlier);
   const destination = new EarlierFleet(earlier, predecessors);
   const report = await runPipeline(runInMemory("plan", scope, destination), inMemory, NO_APPROVALS, options);
 
+  noteBlindSpots(builder, asItWas, scope, predecessors);
   noteOrphans(builder, earlier, scope, predecessors);
   const orphans = builder.build("plan");
   const variants = [...report.variants, ...orphans.variants].sort(byClusterAndWorkload);
@@ -148,6 +146,29 @@ class EarlierFleet implements Destination {
 
   write(): never {
     throw new Error("a plan writes nothing");
+  }
+}
+
+/** Where the earlier fleet is known not to be what the repository holds, a publish does more than this plan shows. */
+function noteBlindSpots(
+  builder: ReportBuilder,
+  earlier: Fleet,
+  scope: Scope,
+  predecessors: ReadonlyMap<string, Cluster>,
+): void {
+  for (const topology of scope.topologies) {
+    if (earlier.topologies.some((each) => each.spec.suspend && owns(topology, ownerOf(each))))
+      builder.note("warning", [
+        problem("this Topology was suspended, and what changed meanwhile is published too", topology.origin),
+      ]);
+  }
+  const branchOf = (cluster: Cluster): string => `${cluster.spec.repository?.url} ${branchNameOf(cluster)}`;
+  for (const cluster of scope.clusters) {
+    const predecessor = predecessors.get(cluster.name);
+    const message =
+      "the repository or the branch is new, so the output starts afresh unless you push the old branch there";
+    if (predecessor?.spec.repository && branchOf(predecessor) !== branchOf(cluster))
+      builder.note("warning", [problem(message)], { cluster: cluster.name });
   }
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { dirname, relative } from "node:path";
 import { isInside } from "../../functions/pipeline/package-files.ts";
 import type { GitRunner } from "../../repositories/git/git.ts";
@@ -8,7 +8,7 @@ import type { Problem } from "../../support/problem.ts";
 import { problem } from "../../support/problem.ts";
 import { listSome } from "../../support/wording.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
-import { isFleetFile } from "./files.ts";
+import { isFleetFile, scan } from "./files.ts";
 
 /** Whether the fleet that a run has read is still what its branch holds. */
 export interface JobAge {
@@ -20,26 +20,36 @@ export interface JobAge {
 
 export const CURRENT_JOB: JobAge = { outdated: [], warnings: [] };
 
+/** A fleet may also be read from a pipe. */
+function isOnDisk(path: string): boolean {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats !== undefined && (stats.isFile() || stats.isDirectory());
+}
+
 /** Asks each checkout that holds part of the fleet whether later commits have changed the fleet's files or blueprints. */
 export async function askJobAge(git: GitRunner, paths: readonly string[], { assignments }: Scope): Promise<JobAge> {
-  const named = paths.filter((path) => existsSync(path)).map((path) => realpathSync(path));
+  const named = paths.filter((path) => isOnDisk(path)).map((path) => realpathSync(path));
   const [folders, files] = partition(named, (path) => statSync(path).isDirectory());
   const blueprints = new Set(
     [...assignments.byCluster.values()].flatMap((own) =>
       own.flatMap(({ compiled }) => compiled?.blueprint.directory ?? []),
     ),
   );
-  const isOfFleet = (file: string): boolean =>
-    files.includes(file) ||
-    folders.some((folder) => isInside(file, folder) && isFleetFile(relative(folder, file))) ||
-    [...blueprints].some((folder) => isInside(file, folder));
+  // A file of the fleet may be a link, and a folder of it may lie in a submodule, which changes as one path.
+  const targets = new Set(scan(named, (path) => path).files.map((file) => realpathSync(file)));
+  const isOfFleet = (changed: string): boolean =>
+    targets.has(changed) ||
+    folders.some(
+      (folder) => isInside(folder, changed) || (isInside(changed, folder) && isFleetFile(relative(folder, changed))),
+    ) ||
+    [...blueprints].some((folder) => isInside(changed, folder) || isInside(folder, changed));
 
   const roots = await Promise.all(
     Array.from(new Set([...folders, ...files.map((file) => dirname(file))]), (folder) => checkoutOf(git, folder)),
   );
   const [outdated, warnings]: [Problem[], Problem[]] = [[], []];
   for (const root of new Set(roots.flatMap((each) => each ?? []))) {
-    const later = await new Checkout(git, root).laterCommits(isOfFleet);
+    const later = await new Checkout(git, root, isOfFleet).laterCommits();
     if (later.kind === "unknown")
       warnings.push(
         problem(`cannot ask whether this is the fleet's latest commit, so it is taken to be: ${later.cause}`),

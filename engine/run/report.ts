@@ -83,12 +83,13 @@ interface Outcome {
 /** Notes the variants and problems of the branch's clusters that the run covers. */
 function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }: DecideOptions): Outcome[] {
   const { survey, verdicts, commit = survey.tips.branch } = applied;
-  return survey.clusters.flatMap(({ cluster, proposals, problems }) => {
+  return survey.clusters.flatMap(({ cluster, proposals, problems, warnings }) => {
     builder.note("error", applied.haltProblems ?? [], { cluster });
     if (!scope.hasCluster(cluster)) return [];
     // A repository that cannot be read may hold something to remove, even if nothing is wanted there.
     const isTold = proposals.some((each) => each.kind === "unrendered" && each.problems === problems);
     if (!isTold) builder.note("error", problems, { cluster });
+    builder.note("warning", warnings, { cluster });
     const variants = proposals.filter((each) => each.kind !== "current" || each.digest !== ABSENT);
     return variants.map((proposal) => {
       const { workload, topology, handEdits } = proposal;

@@ -11,7 +11,7 @@ import type { ClusterSurvey } from "../../topology/survey/survey.ts";
  */
 export function requireKnownNames({ fleet, narrowing, clusters }: Scope, surveys: readonly ClusterSurvey[]): void {
   if (clusters.length === 0) throw fault("no Cluster of the fleet matches, so there is nothing to retire");
-  if (surveys.some(({ problems }) => problems.length > 0)) return;
+  if (surveys.some(({ problems, warnings }) => problems.length + warnings.length > 0)) return;
   const known = [
     ...fleet.topologies
       .flatMap(workloadsOf)

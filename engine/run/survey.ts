@@ -33,7 +33,7 @@ export async function surveyBranch(run: Run, branch: Branch, known?: Tips): Prom
     return unreadableBranch(run, branch, isInUse ? branch.problems : []);
   }
   const work = async (history: History): Promise<BranchSurvey> => {
-    const context = new BranchContext(history);
+    const context = new BranchContext(history, branch.clusters);
     const clusters = await Promise.all(
       branch.clusters.map((cluster) => run.stamping(() => surveyFolder(run, cluster, context))),
     );

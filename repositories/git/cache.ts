@@ -73,7 +73,7 @@ export class Cache {
 
   newSlot(): Slot {
     const directory = this.temporaryFolder();
-    mkdirSync(join(this.#objects, "pack"), { recursive: true, mode: 0o700 });
+    this.#makeObjectFolders();
     mkdirSync(join(directory, "refs"));
     writeFileSync(join(directory, "HEAD"), "ref: refs/heads/none\n");
     writeFileSync(join(directory, "config"), "[core]\n\tbare = true\n");
@@ -96,7 +96,15 @@ export class Cache {
       renameSync(this.#objects, join(bin, "objects"));
       rmSync(bin, { recursive: true, force: true, maxRetries: 3 });
     }
-    mkdirSync(join(this.#objects, "pack"), { recursive: true, mode: 0o700 });
+    this.#makeObjectFolders();
+  }
+
+  /** A file system that has been repaired may have left a file where a folder was. */
+  #makeObjectFolders(): void {
+    for (const folder of [this.#objects, join(this.#objects, "pack")]) {
+      if (statSync(folder, { throwIfNoEntry: false })?.isFile()) rmSync(folder, { force: true });
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
+    }
   }
 
   /** Keeps the packs few, since every git command opens them all, and the whole within its size. */

@@ -23,6 +23,18 @@ describeWith(["kube-apiserver", "etcd", "kubectl"], "the controller", () => {
       /on a, whose Cluster is invalid/,
     ],
     [
+      "its Cluster is frozen",
+      (team) => patchCluster(team, "a", { spec: { freeze: { reason: "audit" } } }),
+      "DeletionBlocked",
+      /on a, whose Cluster is frozen/,
+    ],
+    [
+      "its directory has changed",
+      (team) => patchCluster(team, "a", { spec: { repository: { directory: "new" } } }),
+      "VariantsFailed",
+      /git mv/,
+    ],
+    [
       "its Secret is gone",
       (team) => team.kubectl(["delete", "secret/login"]),
       "VariantsFailed",

@@ -92,6 +92,37 @@ describe("a halt", () => {
     expect(await fleet.publish()).toMatchObject({ exitCode: 3, commits: 0 });
   });
 
+  it("is not lifted by putting only the failed cluster back on what it had", async () => {
+    const fleet = await halted();
+    fleet.want("web:bad", { overrides: [{ clusters: { names: ["c1"] }, inputs: { image: "web:1" } }] });
+    await fleet.publish();
+    fleet.report(["c1"]);
+    expect([(await fleet.publish()).exitCode, fleet.having("web:bad")]).toEqual([3, "c2"]);
+  });
+
+  it("on a cluster that had just joined, and has left again, ends with the next source", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    fleet.want("web:1");
+    fleet.amend("x2", {});
+    await fleet.publish();
+    fleet.report(["x2"], false);
+    expect((await fleet.publish()).exitCode).toBe(3);
+    fleet.amend("x2", null);
+    fleet.want("web:2");
+    expect(await fleet.publish()).toMatchObject({ exitCode: 4, commits: 1 });
+  });
+
+  it("gives the failed cluster no way past the waves for a later change", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    fleet.want("web:2", { computed: { replicas: "has(cluster.facts.size) ? cluster.facts.size : 2" } });
+    await fleet.publish({ skipWaves: true });
+    fleet.report(["x1"], false);
+    await fleet.publish();
+    for (const name of ["c1", "x1"]) fleet.amend(name, { spec: { facts: { size: 0 } } });
+    await fleet.publish();
+    expect(fleet.having("replicas: 0")).toBe("c1");
+  });
+
   it("is not lifted by retiring the failed cluster", async () => {
     const fleet = await halted();
     const names = { cluster: ["c1"] };
@@ -232,6 +263,23 @@ describe("undoing a change", () => {
     fleet.amend("x1", null);
     fleet.want("web:1");
     expect([(await fleet.publish()).exitCode, fleet.having("web:1")]).toEqual([4, "c1"]);
+  });
+
+  it("that finished goes through the waves, though one site's later change was rolled back", async () => {
+    const fleet = await staged(["c1", "x1", "x2"], [wave("c")]);
+    const want = (image) =>
+      fleet.want(image, { computed: { replicas: "has(cluster.facts.size) ? cluster.facts.size : 2" } });
+    want("web:2");
+    await fleet.publish({ skipWaves: true });
+    fleet.report(["c1"]);
+    fleet.amend("x2", { spec: { facts: { size: 0 } } });
+    await fleet.publish();
+    fleet.report(["x2"], false);
+    fleet.amend("x2", { spec: {} });
+    expect((await fleet.publish()).commits).toBe(1);
+    want("web:1");
+    await fleet.publish();
+    expect(fleet.having("web:1")).toBe("c1");
   });
 
   it("that failed in its last wave reaches all at once, over several runs if need be", async () => {

@@ -1,7 +1,8 @@
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { folder, write } from "../support/files.ts";
-import { blueprint, configMap, topology, workload } from "../support/fleet.ts";
+import { blueprint, cluster, configMap, topology, workload } from "../support/fleet.ts";
 import { APP, APP_FILES, commitFleet, git, show, trial } from "../support/git.ts";
 
 const OLD = {
@@ -55,6 +56,45 @@ describe("an old job", () => {
     fleet.change("web:1");
     git(fleet.root, "checkout", "--quiet", "HEAD~");
     expect(await fleet.publish()).toMatchObject(OLD);
+  });
+
+  it("is known though a force-push has dropped its commit", async () => {
+    const fleet = await pipeline();
+    fleet.change("web:bad");
+    const work = folder();
+    git(work, "clone", "--quiet", fleet.root, ".");
+    git(fleet.root, "reset", "--quiet", "--hard", "HEAD~");
+    expect(await fleet.job(work)).toMatchObject(OLD);
+  });
+
+  it("is known when it is detached from a branch that is not the default", async () => {
+    const fleet = await pipeline();
+    git(fleet.root, "checkout", "--quiet", "-b", "live");
+    const [bad, work] = [fleet.change("web:bad"), folder()];
+    git(work, "clone", "--quiet", fleet.root, ".");
+    git(work, "checkout", "--quiet", "--detach", bad);
+    fleet.change("web:1");
+    git(fleet.root, "checkout", "--quiet", "main");
+    expect(await fleet.job(work)).toMatchObject(OLD);
+  });
+
+  it("is known in a shallow clone that already has the branch's tip", async () => {
+    const fleet = await pipeline();
+    const [bad, work] = [fleet.change("web:bad"), folder()];
+    fleet.change("web:1");
+    git(work, "clone", "--quiet", "--depth=1", `file://${fleet.root}`, ".");
+    git(work, "fetch", "--quiet", "--depth=1", "origin", bad);
+    git(work, "checkout", "--quiet", bad);
+    expect(await fleet.job(work)).toMatchObject(OLD);
+  });
+
+  it("is known by a later change to a file that the fleet links to", async () => {
+    const fleet = await pipeline();
+    fleet.set({ ".shared/b.yaml": cluster("b") });
+    symlinkSync(".shared/b.yaml", join(fleet.root, "b.yaml"));
+    const old = commitFleet(fleet);
+    fleet.commit({ ".shared/b.yaml": cluster("b", { ring: "late" }) });
+    expect(await fleet.job(fleet.checkOut(old))).toMatchObject(OLD);
   });
 
   it("is known by a later change to a blueprint", async () => {

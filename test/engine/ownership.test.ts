@@ -135,7 +135,6 @@ describe("ownership", () => {
 });
 
 const DASHBOARD = { blueprint: { path: join(ROOT, "blueprints/edge-dashboard") }, inputs: { siteName: "Here" } };
-const idIn = (text) => /[0-9a-f]{8}-[0-9a-f-]{27}/.exec(text)[0];
 
 /** A fleet of one Cluster at a time, whose repository stays the same. */
 function oneRepository(fields = {}) {
@@ -205,6 +204,10 @@ describe("a Cluster", () => {
       commits: 0,
       messages: expect.stringMatching(/output is in sites\/old\/; move .* to new\/ with git mv/),
     });
+    expect(await fleet.retire({ local: undefined, cluster: ["a"] })).toMatchObject({
+      exitCode: 1,
+      messages: expect.stringMatching(/git mv/),
+    });
     byHand(fleet.url, "git mv sites/old new && git commit -m Move");
     expect((await fleet.publishAs("a", { directory: "new" })).exitCode).toBe(0);
     expect(show(fleet.url, `new/${APP}`)).toMatch(/replicas: 9.*web:2/s);
@@ -227,13 +230,13 @@ describe("a workload with formerNames", () => {
     expect(show(fleet.repo("a"), "kubernetes/web/app.yaml")).toMatch(/replicas: 9.*web:3/s);
   });
 
-  it("keeps its Margo id", async () => {
+  it("keeps its Margo deployment as it is, id, name and namespace", async () => {
     const fleet = trial(["a"], { "topology.yaml": topology(workload(DASHBOARD)) });
     await fleet.publish();
-    const id = idIn(show(fleet.repo("a"), "margo/app.yaml"));
+    const deployment = show(fleet.repo("a"), "margo/app.yaml");
     fleet.want({ ...DASHBOARD, ...renamed });
     expect((await fleet.publish()).exitCode).toBe(0);
-    expect(idIn(show(fleet.repo("a"), "margo/web.yaml"))).toBe(id);
+    expect(show(fleet.repo("a"), "margo/web.yaml")).toBe(deployment);
   });
 
   it("keeps its old output while the render fails", async () => {
@@ -242,6 +245,22 @@ describe("a workload with formerNames", () => {
     fleet.want({ ...renamed, computed: { replicas: "cluster.facts.none" } }, { removal: { maxVariants: 9 } });
     expect((await fleet.publish()).states).toEqual({ "a/web": "failed" });
     expect(commitCount(fleet.repo("a"))).toBe(1);
+  });
+
+  it("can be retired before the rename is published", async () => {
+    const fleet = trial(["a"]);
+    await fleet.publish();
+    fleet.want(renamed);
+    for (const names of [{ cluster: ["a"] }, { workload: ["web"] }, { workload: ["app"] }])
+      expect((await fleet.retire(names)).states).toEqual({ "a/app": "held" });
+  });
+
+  it("may not share a name with another workload", async () => {
+    const fleet = trial(["a"], { "topology.yaml": topology([workload(), workload(renamed)]) });
+    expect(await fleet.publish()).toMatchObject({
+      exitCode: 2,
+      messages: expect.stringMatching(/"app" is also a name of workload app/),
+    });
   });
 
   it("names a conflict where the file still is", async () => {
@@ -268,6 +287,16 @@ describe("an input that is marked later", () => {
     const fleet = await marked({ immutable: true });
     fleet.want({ inputs: { image: "web:2" } });
     expect(await fleet.publish()).toMatchObject({ exitCode: 1, messages: expect.stringMatching(/is immutable/) });
+  });
+
+  it("is immutable under a new name too, if the objects stay", async () => {
+    const fleet = await marked({ immutable: true });
+    fleet.want({ name: "web", inputs: { image: "web:2" } });
+    expect(await fleet.publish()).toMatchObject({
+      exitCode: 1,
+      commits: 0,
+      messages: expect.stringMatching(/is immutable/),
+    });
   });
 
   it("is sensitive from that run on, even after the input has gone", async () => {

@@ -169,6 +169,12 @@ describe("a removal of few resources", () => {
     expect(await reasonOf(fleet)).toBe("every resource in one.yaml would be removed");
   });
 
+  it("goes if a file's one resource only gets a new name, as a Job does at each release", async () => {
+    const fleet = await published({ "job.yaml": object("Job", "migrate-1") });
+    fleet.set({ "maps/job.yaml": object("Job", "migrate-2") });
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 1 });
+  });
+
   it("goes if the file's resources only move to another file", async () => {
     const fleet = await published({ "one.yaml": configMap("one") });
     fleet.set({ "maps/one.yaml": "", "maps/many.yaml": [...maps(19), configMap("one")] });
@@ -325,6 +331,13 @@ describe("retire", () => {
     expect(await fleet.retire({ workload: ["app"] })).toMatchObject(failure);
     fleet.set({ "topology.yaml": topology([]) });
     expect(await fleet.publish()).toMatchObject(failure);
+  });
+
+  it("names the output of a deleted Topology that it leaves on a cluster", async () => {
+    const fleet = trial();
+    await fleet.publish();
+    fleet.set({ "topology.yaml": topology([], {}, "other") });
+    expect((await fleet.retire({ cluster: ["a"] })).messages).toMatch(/workload app stays.*--topology main/);
   });
 
   it("does not take a suspended Topology for retired", async () => {

@@ -1,12 +1,14 @@
-import { renameSync } from "node:fs";
+import { chmodSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { explain } from "../../engine/index.ts";
+import { write } from "../support/files.ts";
 import { blueprint, configMap, topology, workload } from "../support/fleet.ts";
-import { APP, APP_FILES, show } from "../support/git.ts";
+import { APP, APP_FILES, APP_INPUTS, commitTo, show } from "../support/git.ts";
 import { staged, wave } from "../support/waves.ts";
 
 const ON_THE_EDGE = { overrides: [{ clusters: { matchLabels: { ring: "x" } }, inputs: { image: "web:edge" } }] };
+const SIZED = { computed: { replicas: "has(cluster.facts.size) ? cluster.facts.size : 2" } };
 const approvalOf = ({ rollouts }) => rollouts[0].waves.flatMap(({ approval }) => approval ?? []);
 
 describe("a change that touches no earlier wave", () => {
@@ -67,6 +69,50 @@ describe("a change that touches no earlier wave", () => {
     expect(fleet.having("replicas: 0")).toBe("x1 x2");
   });
 
+  it("is not taken for tried because an earlier change from the same source was", async () => {
+    const fleet = await staged(["c1", "w1", "w2", "x1", "x2"], [wave("c"), wave("w")]);
+    const overrides = [{ clusters: { matchLabels: { ring: "w" } }, inputs: { image: "web:west" } }];
+    fleet.want("web:1", { ...SIZED, overrides });
+    await fleet.publish();
+    fleet.report(["w1"]);
+    await fleet.publish();
+    fleet.report(["w2"]);
+    for (const name of ["x1", "x2"]) fleet.amend(name, { spec: { facts: { size: 0 } } });
+    await fleet.publish();
+    expect(fleet.having("replicas: 0")).toBe("x1");
+  });
+
+  it("keeps its stand-ins though another machine's clock was ahead", async () => {
+    const fleet = await staged(NAMES, [wave("c")]);
+    commitTo(fleet.repo("x4"), {
+      ".topovar/app/record": (text) => text.replace(/"writtenAt": "\d+/, '"writtenAt": "2099'),
+    });
+    fleet.want("web:1", ON_THE_EDGE);
+    for (const _ of [1, 2]) await fleet.publish();
+    expect(fleet.having("web:edge")).toBe("x1 x2");
+  });
+
+  it("needs its stand-ins' health even if their own wave ignores health", async () => {
+    const fleet = await staged(["c1", "w1", "x1"], [wave("c"), wave("w", { health: "ignore" })]);
+    fleet.want("web:2", { overrides: [{ clusters: { names: ["c1"] }, inputs: { image: "web:1" } }] });
+    for (const _ of [1, 2]) await fleet.publish();
+    expect(fleet.having("web:2")).toBe("w1");
+  });
+
+  it("is not what is left after some pushes have failed", async () => {
+    const fleet = await staged(NAMES, [wave("c")], { isReporting: false });
+    fleet.want("web:2");
+    await fleet.publish();
+    fleet.report(["c1", "c2"]);
+    const hooks = ["x1", "x2", "x3"].map((name) =>
+      join(write(fleet.repo(name), { "hooks/pre-receive": "#!/bin/sh\nexit 1\n" }), "hooks/pre-receive"),
+    );
+    for (const hook of hooks) chmodSync(hook, 0o755);
+    expect((await fleet.publish()).commits).toBe(1);
+    for (const hook of hooks) chmodSync(hook, 0o644);
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 3 });
+  });
+
   it("may be a workload that no canary gets", async () => {
     const fleet = await staged(NAMES, [wave("c")]);
     const other = workload({ name: "edge", blueprint: { path: "edge" }, clusters: { matchLabels: { ring: "x" } } });
@@ -95,6 +141,14 @@ describe("maxConcurrent", () => {
     expect(fleet.having("web:2")).toBe("w1 w2");
   });
 
+  it("frees the slot of a failure that the wave tolerates", async () => {
+    const fleet = await staged(NAMES, [wave("w", { maxConcurrent: 1, minHealthyPercent: 80, maxFailures: 1 })]);
+    fleet.want("web:2");
+    await fleet.publish();
+    fleet.report(["w1"], false);
+    expect((await fleet.publish()).commits).toBe(1);
+  });
+
   it("gives no slot to a cluster outside the run", async () => {
     const fleet = await staged(NAMES, [wave("w", { maxConcurrent: 1 })]);
     fleet.want("web:2");
@@ -120,6 +174,18 @@ describe("a wave's approval", () => {
     fleet.amend("w2", {});
     fleet.amend("x1", { labels: { ring: "w" } });
     expect(await fleet.publish({ approveWave })).toMatchObject({ exitCode: 0, commits: 3 });
+    fleet.amend("w3", {});
+    expect(await fleet.publish({ approveWave })).toMatchObject({ exitCode: 0, commits: 1 });
+  });
+
+  it("holds when the cluster that joins is the first to get another blueprint", async () => {
+    const fleet = await staged(["c1", "w1"], waves);
+    fleet.set(blueprint(APP_FILES, { inputs: APP_INPUTS, at: "small" }));
+    fleet.set({ "small/c.yaml": configMap("c") });
+    fleet.want("web:2", { overrides: [{ clusters: { names: ["w2"] }, blueprint: { path: "small" } }] });
+    const approveWave = approvalOf(await fleet.publish({ wait: true }));
+    fleet.amend("w2", {});
+    expect(await fleet.publish({ approveWave })).toMatchObject({ exitCode: 0, commits: 2 });
   });
 
   it("does not cover a later change that only the inventory brings", async () => {

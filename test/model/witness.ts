@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 
+const rankOf = (name) => "cwx".indexOf(name[0]);
 const isCanary = (name) => name.startsWith("c");
 
 /**
@@ -48,6 +49,7 @@ export class Witness {
     );
     for (const name of changed) {
       this.lastChange.set(name, {
+        isReturn: this.#hadBefore(name, after.get(name).version),
         from: before.get(name).version,
         commit: after.get(name).tip.id,
         at: this.simulation.now,
@@ -74,7 +76,9 @@ export class Witness {
 
     const last = this.lastChange.get(name);
     const isGoingBack = after.version === undefined || last === undefined || this.#hadBefore(name, after.version);
-    const isHalted = this.halt?.source === this.source || this.halt?.version === after.version;
+    const isHalted =
+      this.halt?.source === this.source ||
+      (this.halt?.version === after.version && rankOf(name) >= rankOf(this.halt?.failed ?? "c"));
     if (isHalted && this.#isHaltKnownFor(name) && after.version !== undefined)
       expect(this.#hadBefore(name, after.version), `${name} gets ${after.version} during a halt`).toBe(true);
     // Past the canaries, a new version needs a canary that says it is healthy, unless a person has let it go on.
@@ -115,7 +119,7 @@ export class Witness {
         simulation.reports.get(name),
         this.lastChange.get(name),
       ];
-      const isFresh = last?.commit === tip?.id && simulation.now - last?.at < 80_000_000;
+      const isFresh = last?.commit === tip?.id && !last?.isReturn && simulation.now - last?.at < 80_000_000;
       const isOfWanted = this.isNew(version) && version === simulation.wantedOn(name) && report?.commit === tip.id;
       return isFresh && isOfWanted && !report.healthy && !this.failures.has(tip.id);
     };

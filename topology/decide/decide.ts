@@ -65,7 +65,9 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
   for (const [owner, proposals] of groupBy(all, ({ topology }) => topology)) {
     const topology = scope.topologyNamed(owner);
     const rollouts = topology ? placeInWaves(topology, proposals, verdicts, context) : [];
-    const rollbacks = new Set(rollouts.flatMap(rollbacksIn).map(({ proposal }) => proposal.id));
+    const rollbacks = new Set(
+      rollouts.flatMap((each) => rollbacksIn(each, options.now)).map(({ proposal }) => proposal.id),
+    );
     const held = guardRemovals(proposals, verdicts, { ...options, policy: topology?.spec.removal, surveys, rollbacks });
     if (held) heldRemovals.set(owner, held);
     for (const rollout of rollouts) results.push(advance(rollout, verdicts, { ...options, rollbacks }));

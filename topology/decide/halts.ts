@@ -34,8 +34,6 @@ export interface Halts {
   readonly halted: readonly HaltedWave[];
   /** Why a member may not have its change; undefined if no halt is in its way. */
   readonly stopOf: (member: Member) => Stop | undefined;
-  /** The change failed on this member, and its own facts now give it something else. */
-  readonly isRetry: (member: Member) => boolean;
   /** A person has let the rollout go on without this member. */
   readonly isExcused: (member: Member) => boolean;
   /** What the repositories are to keep. */
@@ -61,21 +59,26 @@ export function judgeHalts(rollout: Rollout, change: Change, now: number, resume
     else halted.push({ wave, halts, resume, stop: stopFor(wave, halts, resume, isRetrying) });
   }
 
-  const membersOf = (halts: readonly Halt[]) => new Set(halts.map(({ cluster }) => rollout.memberNamed(cluster)));
-  const excused = membersOf(inForce.filter((each) => resumed.has(each)));
-  const retrying = membersOf(all.filter((each) => statusOf.get(each) === "retrying"));
-  // Where one change failed on several clusters, a fix for one of them does not wait for the others' fixes.
-  const fixes = groupBy(
-    all.filter((each) => statusOf.get(each) === "dormant"),
-    ({ cluster }) => rollout.memberNamed(cluster),
+  const excused = new Set(
+    inForce.filter((each) => resumed.has(each)).map(({ cluster }) => rollout.memberNamed(cluster)),
   );
-  const stops = (halt: Halt, member: Member): boolean =>
-    isAbout(halt, member) && !fixes.get(member)?.some(({ source }) => source === halt.source);
+  const unwanted = all.filter((each) => statusOf.get(each) === "dormant" || statusOf.get(each) === "retrying");
+  const fixes = groupBy(unwanted, ({ cluster }) => rollout.memberNamed(cluster));
+  const stops = (halt: Halt, wave: Wave, member: Member): boolean => {
+    // A fix for one of the clusters on which a change failed does not wait for the others' fixes.
+    if (
+      !isAbout(halt, member) ||
+      fixes.get(member)?.some(({ source, change }) => source === halt.source && change === halt.change)
+    )
+      return false;
+    // The waves before the halted one have had the change. Once the fleet says something else, they may try that.
+    const hasFleetMovedOn = rollout.source !== halt.source || statusOf.get(halt) === "retrying";
+    return !hasFleetMovedOn || rollout.waves.indexOf(member.wave) >= rollout.waves.indexOf(wave);
+  };
   const [over, kept] = partition(all, (halt) => statusOf.get(halt) === "over");
   return {
     halted,
-    stopOf: (member) => halted.find(({ halts }) => halts.some((halt) => stops(halt, member)))?.stop,
-    isRetry: (member) => retrying.has(member),
+    stopOf: (member) => halted.find(({ halts, wave }) => halts.some((halt) => stops(halt, wave, member)))?.stop,
     isExcused: (member) => excused.has(member) && !(member.isCurrent && member.health?.healthy),
     update: { put: kept.map((halt) => ({ ...halt, isResumed: resumed.has(halt) })), drop: over.map(haltId) },
   };
@@ -121,13 +124,15 @@ function newHalts(rollout: Rollout, change: Change, now: number): Halt[] {
     ...[...groupBy(failing, ({ wave }) => wave)].flatMap(([wave, group]) => tooMany(group, wave)),
     ...tooMany(failing.filter(change.isStandIn), waves[0] as Wave),
   ]);
-  const others = change.due.length > 0 ? change.due : members.filter(({ isFresh, isCurrent }) => isFresh && isCurrent);
+  const numbers = new Set(Array.from(halting, ({ published }) => published?.change));
+  const reached = members.filter((each) => each.isCurrent && !halting.has(each) && numbers.has(each.published?.change));
+  const others = [...change.due, ...reached];
   const witnesses = Object.fromEntries(
     others.slice(0, WITNESSES).map(({ cluster, wanted }) => [cluster, wanted as string]),
   );
   return [...halting].flatMap((member) => {
     if (haltOf(member)) return [];
-    const { digest, writtenAt } = member.published as Publication;
+    const { digest, previousDigest, change: number, writtenAt } = member.published as Publication;
     const [owner, haltedAt] = [ownerOf(rollout.topology), new Date(now).toISOString()];
     return {
       owner,
@@ -135,6 +140,8 @@ function newHalts(rollout: Rollout, change: Change, now: number): Halt[] {
       wave: member.wave.name,
       cluster: member.cluster,
       digest,
+      previousDigest,
+      change: number,
       writtenAt,
       haltedAt,
       source,
@@ -146,6 +153,9 @@ function newHalts(rollout: Rollout, change: Change, now: number): Halt[] {
 
 function haltStatus(halt: Halt, rollout: Rollout): HaltStatus {
   const failed = rollout.memberNamed(halt.cluster);
+  // Putting the failed cluster back on what it had proves nothing about the change that others are still to get.
+  const isPinned = failed?.wanted === halt.previousDigest && halt.previousDigest !== ABSENT;
+  if (isPinned && witnessesThatWant(halt, rollout).some(({ isCurrent }) => !isCurrent)) return "standing";
   const isRewritten = failed !== undefined && isWrittenSince(failed, halt, halt.writtenAt);
   if (isRewritten && (failed.published?.source !== halt.source || (failed.isCurrent && failed.health?.healthy)))
     return "over";
@@ -155,20 +165,19 @@ function haltStatus(halt: Halt, rollout: Rollout): HaltStatus {
   if (failed?.wanted && !failed.isFrozen) return isSameSource ? "retrying" : "dormant";
 
   // The failed cluster is frozen, unreadable, no longer selected or gone, so the others must tell.
-  if (isSameSource || isStillWanted(halt, rollout)) return "standing";
+  if (isSameSource || witnessesThatWant(halt, rollout).length > 0) return "standing";
   const isReplaced = rollout.members.some(
     (each) => isWrittenSince(each, halt, halt.haltedAt) && each.published?.source !== halt.source,
   );
   return isReplaced ? "over" : "dormant";
 }
 
-/** With no witness in sight either, the run cannot tell, and so it holds. */
-function isStillWanted(halt: Halt, { memberNamed }: Rollout): boolean {
-  const answers = Object.entries(halt.witnesses).flatMap(([cluster, digest]) => {
+/** The halt's witnesses that are still to have the very render that they were to have then. */
+function witnessesThatWant({ witnesses }: Halt, { memberNamed }: Rollout): Member[] {
+  return Object.entries(witnesses).flatMap(([cluster, digest]) => {
     const witness = memberNamed(cluster);
-    return witness && isAbout(halt, witness) ? witness.wanted === digest : [];
+    return witness?.wanted === digest ? witness : [];
   });
-  return answers.length === 0 || answers.includes(true);
 }
 
 /** Removing the workload from the cluster where a change failed says nothing about that change. */

@@ -1,7 +1,7 @@
 import { count, listSome } from "../../support/wording.ts";
 import type { Scope } from "../survey/scope.ts";
 import type { Change } from "./change.ts";
-import { sequenceOf, tokenFor } from "./change.ts";
+import { tokenFor } from "./change.ts";
 import { freezeOf } from "./freeze.ts";
 import { freeSlots, isHealthy, judgedBy, stateOf } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
@@ -42,8 +42,9 @@ export function approvalLimit(progress: WaveInProgress, { approvals }: LimitOpti
 }
 
 export function concurrencyLimit({ wave, members, isActive }: WaveInProgress): Limit {
-  const message = `wave ${wave.name} takes ${count(wave.maxConcurrent ?? 0, "cluster")} at a time, and waits for their health`;
   const active = members.filter(isActive).map((each) => judgedBy(wave, each));
+  const unhealthy = active.flatMap((each) => (each.isCurrent && !isHealthy(each) ? each.cluster : []));
+  const message = `wave ${wave.name} takes ${count(wave.maxConcurrent ?? 0, "cluster")} at a time, and waits for ${unhealthy.length > 0 ? `the health of ${listSome(unhealthy)}` : "their health"}`;
   return { slots: freeSlots(wave, active), stop: stop("waiting", message, wave.origin) };
 }
 
@@ -58,12 +59,13 @@ export function standInLimit(progress: WaveInProgress, options: LimitOptions): L
   const hasTried = (member: Member): boolean =>
     waves.indexOf(member.wave) < waves.indexOf(wave) &&
     change.hasReached(member) &&
+    !change.isStandIn(member) &&
     isHealthy(judgedBy(member.wave, member));
   if (wave === first || options.scope.isRetiringClusters || members.filter(isActive).some(hasTried)) return undefined;
   const approval = approvalFor(progress, "untried");
   if (options.approvals.waves.includes(approval)) return undefined;
 
-  const standIns = progress.members.filter((each) => isActive(each) && change.isStandIn(each));
+  const standIns = members.filter((each) => isActive(each) && change.isStandIn(each));
   const missing = canariesOf(rollout, options).length - standIns.length;
   const judged = standIns.map((each) => judgedBy(first, each));
   const state = stateOf(`the clusters that stand in for wave ${first.name}`, first, judged, change, options.now);
@@ -100,11 +102,7 @@ function reportsHealth({ cluster, health }: Member, scope: Scope): boolean {
   return (health ?? declared?.spec.health ?? declared?.report) !== undefined;
 }
 
-/**
- * It names the source, and not the wave's clusters, so one that joins does not void it. The sequence tells the approved
- * change from a later one that only the inventory brings about.
- */
-function approvalFor({ rollout, wave, members }: WaveInProgress, purpose: "start" | "untried"): string {
-  const sequence = members.reduce((most, each) => Math.max(most, sequenceOf(each, rollout.source)), 1);
-  return tokenFor(rollout, wave.name, [purpose, rollout.source, sequence]);
+/** It names the change, and not the wave's clusters, so one that joins does not void it. */
+function approvalFor({ rollout, wave, change }: WaveInProgress, purpose: "start" | "untried"): string {
+  return tokenFor(rollout, wave.name, [purpose, rollout.source, change.number]);
 }

@@ -73,14 +73,14 @@ export function stateOf(title: string, wave: Wave, members: readonly Member[], c
 }
 
 /**
- * How many more clusters `maxConcurrent` lets the wave publish to. Silent clusters give their slots up, as many of them
- * as the wave can pass without. One whose repository cannot be read may have the change, so it counts as silent.
+ * How many more clusters `maxConcurrent` lets the wave publish to. Silent and failed clusters give their slots up, as many
+ * of them as the wave can pass without. One whose repository cannot be read may have the change, so it counts as silent.
  */
 export function freeSlots(wave: Wave, members: readonly Member[]): number {
   const { failed, unknown } = countsOf(members);
   const silent = unknown + members.filter(({ wanted, published }) => wanted === undefined && !published).length;
-  const tolerated = Math.max(0, members.length - quorumOf(wave, members) - failed);
-  return (wave.maxConcurrent ?? Infinity) - failed - Math.max(0, silent - tolerated);
+  const tolerated = Math.max(0, members.length - quorumOf(wave, members));
+  return (wave.maxConcurrent ?? Infinity) - Math.max(0, failed + silent - tolerated);
 }
 
 function quorumOf({ minHealthyPercent = 100 }: Wave, members: readonly Member[]): number {

@@ -64,7 +64,9 @@ export function rolloutsOf(
 ): Rollout[] {
   const { scope, surveys } = context;
   const halts = mergeHalts(
-    [...surveys.values()].flatMap((each) => each.halts).filter(({ owner }) => owns(topology, owner)),
+    [...new Set(Array.from(surveys.values(), (each) => each.halts))]
+      .flat()
+      .filter(({ owner }) => owns(topology, owner)),
   );
   return [...groupBy(proposals, ({ workload }) => workload)].flatMap(([workload, own]) => {
     // A cluster that the workload has left counts only while it is leaving others.
@@ -97,7 +99,7 @@ export function needsHealth(
   scope: Scope,
   now: number,
 ): (proposal: Proposal) => boolean {
-  const halted = new Set(surveys.flatMap(({ halts }) => halts.map(({ workload }) => workload)));
+  const halted = new Set([...new Set(surveys.map(({ halts }) => halts))].flat().map(({ workload }) => workload));
   const isOnItsWay = (proposal: Proposal): boolean =>
     scope.topologyNamed(proposal.topology)?.spec.rollout !== undefined &&
     (isChange(proposal) || isWatched(proposal.published, now) || halted.has(proposal.workload));
@@ -122,7 +124,7 @@ function memberOf(proposal: Proposal, { waveOf }: Waves, context: RolloutContext
   };
 }
 
-function isWatched(published: Publication | undefined, now: number): boolean {
+export function isWatched(published: Publication | undefined, now: number): boolean {
   if (published?.rollout === undefined || published.rollout === "rollback") return false;
   return now - Date.parse(published.writtenAt) < WATCH_MS;
 }

@@ -1,4 +1,4 @@
-import { groupBy, partition } from "../../support/collections.ts";
+import { groupBy } from "../../support/collections.ts";
 import type { Problem } from "../../support/problem.ts";
 import { problem } from "../../support/problem.ts";
 import { listSome } from "../../support/wording.ts";
@@ -6,7 +6,7 @@ import type { HaltUpdate } from "../records/halts.ts";
 import type { RolloutFacts } from "../records/record.ts";
 import { ownerOf } from "../schema/resources.ts";
 import type { Change } from "./change.ts";
-import { changeOf, sequenceOf } from "./change.ts";
+import { awaitedBy, changeOf } from "./change.ts";
 import { freezeOf } from "./freeze.ts";
 import type { Halts } from "./halts.ts";
 import { haltUpdates, judgeHalts } from "./halts.ts";
@@ -19,9 +19,6 @@ import type { Stop, Verdicts } from "./verdict.ts";
 import { stop } from "./verdict.ts";
 import type { Wave } from "./wave-plan.ts";
 import { REST } from "./wave-plan.ts";
-
-/** A record names this many of the clusters that wait for its change, in case some of them leave. */
-const MAX_AWAITED_BY = 3;
 
 export interface WaveReport extends WaveCounts {
   readonly name: string;
@@ -67,7 +64,7 @@ export function advance(rollout: Rollout, verdicts: Verdicts, options: WaveOptio
   const { reports, stops, standIns, warnings } = walkWaves(rollout, change, halts, options);
 
   if (!skipWaves) for (const [{ proposal }, reason] of stops) verdicts.set(proposal, reason);
-  annotateRecords(rollout, verdicts, { ...options, due, standIns });
+  annotateRecords(rollout, verdicts, { ...options, change, standIns });
   const held = halts.halted.flatMap(({ stop }) => (stop.state === "held" ? stop.problems : []));
   // A run that leaves the waves out may not have read the repositories that keep the halts.
   const hasReadAll = !skipWaves && !scope.isRetiringClusters;
@@ -139,7 +136,7 @@ function admit(
   options: WaveOptions,
 ): Limit | undefined {
   const queue = progress.change.due.filter((member) => {
-    if (member.wave !== progress.wave || halts.isRetry(member)) return false;
+    if (member.wave !== progress.wave) return false;
     const halt = halts.stopOf(member);
     if (halt) walk.stops.set(member, halt);
     return !halt;
@@ -186,32 +183,23 @@ function firstWaveStop(rollout: Rollout, options: LimitOptions): Stop | undefine
 
 /** Says in each new record how the rollout stood, which is what later runs judge by. */
 function annotateRecords(
-  { members, waves, source }: Rollout,
+  { members, source }: Rollout,
   verdicts: Verdicts,
-  { scope, skipWaves, rollbacks, due, standIns }: WaveOptions & Pick<Change, "due"> & Pick<Walk, "standIns">,
+  { scope, skipWaves, rollbacks, change, standIns }: WaveOptions & { readonly change: Change } & Pick<Walk, "standIns">,
 ): void {
-  const isWritten = ({ proposal, cluster }: Member): boolean => verdicts.goes(proposal) && scope.hasCluster(cluster);
-  const [written, left] = partition(
-    members.filter(({ isCurrent }) => !isCurrent),
-    isWritten,
-  );
-  // The clusters that come last in the waves are the last to stop waiting.
-  const awaitedBy = due
-    .filter((each) => !isWritten(each))
-    .sort((a, b) => waves.indexOf(a.wave) - waves.indexOf(b.wave))
-    .slice(-MAX_AWAITED_BY)
-    .map(({ cluster }) => cluster);
-  const isPartial = left.length > 0 || (skipWaves && scope.unseenClusters > 0);
-  for (const member of written) {
-    const common = { source, sequence: sequenceOf(member, source) };
-    const rollout: RolloutFacts = rollbacks.has(member.proposal.id)
-      ? { ...common, rollout: "rollback", undoes: member.published?.source }
-      : {
-          ...common,
-          rollout: isPartial ? "partial" : "complete",
-          awaitedBy: isPartial ? awaitedBy : undefined,
-          isStandIn: (standIns.has(member) && !skipWaves) || undefined,
-        };
+  const isPartial = change.due.some(({ proposal, cluster }) => !verdicts.goes(proposal) || !scope.hasCluster(cluster));
+  for (const [index, member] of change.due.entries()) {
+    if (!verdicts.goes(member.proposal)) continue;
+    const rollout: RolloutFacts = {
+      rollout: isPartial ? "partial" : "complete",
+      source,
+      change: change.number,
+      awaitedBy: awaitedBy(change, index),
+      isStandIn: (standIns.has(member) && !skipWaves) || undefined,
+    };
     verdicts.annotate(member.proposal, { rollout });
   }
+  for (const { proposal, published } of members)
+    if (rollbacks.has(proposal.id))
+      verdicts.annotate(proposal, { rollout: { rollout: "rollback", source, change: published?.change } });
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { decodeText } from "../../functions/yaml/parse.ts";
-import { groupBy } from "../../support/collections.ts";
+import { compareText, groupBy, memoize } from "../../support/collections.ts";
+import { placed } from "../../support/problem.ts";
 import type { Cluster } from "../schema/resources.ts";
 import { namesOfCluster } from "../schema/resources.ts";
 import type { Content } from "./history.ts";
@@ -16,9 +17,11 @@ const haltSchema = z.object({
   owner: z.string(),
   workload: z.string(),
   wave: z.string(),
-  /** The cluster on which the change failed, and the digest and time of its record there. */
+  /** The cluster on which the change failed, and what its record there said. */
   cluster: z.string(),
   digest: z.string(),
+  previousDigest: z.string(),
+  change: z.number().optional(),
   writtenAt: z.iso.datetime(),
   haltedAt: z.iso.datetime(),
   /** The digest of the workload's source at the time. */
@@ -56,21 +59,26 @@ export function mergeHalts(halts: readonly Halt[]): Halt[] {
 
 export function updatedHalts(halts: readonly Halt[], { put, drop }: HaltUpdate): Halt[] {
   const dropped = new Set(drop);
-  return mergeHalts([...halts, ...put]).filter((each) => !dropped.has(haltId(each)));
+  return mergeHalts([...halts, ...put])
+    .filter((each) => !dropped.has(haltId(each)))
+    .sort((a, b) => compareText(haltId(a), haltId(b)));
 }
 
 /** The halts that are kept for a cluster, on the state branch of its repository. */
-export async function readHalts(state: Tree, cluster: Cluster): Promise<Halt[]> {
-  const halts: Halt[] = [];
-  for (const path of namesOfCluster(cluster)
-    .map(haltsPath)
-    .filter((each) => state.files.has(each))) {
-    const file = `${STATE_BRANCH}:${path}`;
-    const text = decodeText(await state.read(state.files.get(path) as string), file);
-    halts.push(...parseStored(fileSchema, HALTS_FORMAT, text, file).halts);
+export async function readHalts(state: Tree, cluster: Cluster): Promise<readonly Halt[]> {
+  let halts: readonly Halt[] = [];
+  for (const path of namesOfCluster(cluster).map(haltsPath)) {
+    const [blob, file] = [state.files.get(path), `${STATE_BRANCH}:${path}`];
+    if (!blob) continue;
+    const text = decodeText(await state.read(blob), file);
+    const found = placed({ file }, () => parseHalts(text));
+    halts = halts.length > 0 ? [...halts, ...found] : found;
   }
   return halts;
 }
+
+/** Every cluster of a first wave has the same file, and they all get the same list. */
+const parseHalts = memoize((text: string): readonly Halt[] => parseStored(fileSchema, HALTS_FORMAT, text).halts, 8);
 
 /** The files of the state branch that keep exactly these halts for a cluster. */
 export function haltsContents(cluster: Cluster, halts: readonly Halt[]): Map<string, Content> {

@@ -25,14 +25,12 @@ const publicationSchema = z.object({
   rollout: z.enum(["partial", "complete", "rollback"]).optional(),
   /** The digest of the workload's source. */
   source: z.string().optional(),
-  /** How many times in a row it has been written from that source. */
-  sequence: z.number().optional(),
-  /** Some of the clusters that were still waiting. */
-  awaitedBy: z.array(z.string()).optional(),
+  /** The same on all clusters that get one change, and higher for a later one. A rollback has that of what it undoes. */
+  change: z.number().optional(),
+  /** Some of the other clusters that were to get the change, each with the digest that it was to have. */
+  awaitedBy: z.record(z.string(), z.string()).optional(),
   /** No earlier wave had tried the change, so this cluster did. */
   isStandIn: z.boolean().optional(),
-  /** For a rollback, the source of the change that it takes back. */
-  undoes: z.string().optional(),
 });
 
 const recordSchema = publicationSchema.extend({
@@ -61,7 +59,7 @@ export type WorkloadRecord = z.infer<typeof recordSchema>;
 export type LoggedRemoval = z.infer<typeof removalSchema>;
 export type Writer = Publication["writtenBy"];
 /** What a publication says of the rollout that it is part of. */
-export type RolloutFacts = Pick<Publication, "rollout" | "source" | "sequence" | "awaitedBy" | "isStandIn" | "undoes">;
+export type RolloutFacts = Pick<Publication, "rollout" | "source" | "change" | "awaitedBy" | "isStandIn">;
 
 /** The digest of a workload that is not there. */
 export const ABSENT = "";
@@ -120,19 +118,20 @@ export function printRemovals(removals: readonly LoggedRemoval[]): string {
 }
 
 /** Reads JSON that Topovar has stored in a repository. `format` is the latest that this release knows. */
-export function parseStored<T>(schema: z.ZodType<T>, format: number, text: string, file: string): T {
+export function parseStored<T>(schema: z.ZodType<T>, format: number, text: string, file?: string): T {
   let value: { format?: number } | null;
   try {
     value = JSON.parse(text);
   } catch {
     throw damaged(file);
   }
-  if ((value?.format ?? 0) > format) throw fault("a newer Topovar wrote this; upgrade to read it", { file });
+  if ((value?.format ?? 0) > format)
+    throw fault("a newer Topovar wrote this; upgrade to read it", file ? { file } : undefined);
   const result = schema.safeParse(value);
   if (!result.success) throw damaged(file);
   return result.data;
 }
 
-function damaged(file: string): Error {
-  return fault("this file is damaged; restore it from the repository's history", { file });
+function damaged(file: string | undefined): Error {
+  return fault("this file is damaged; restore it from the repository's history", file ? { file } : undefined);
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { flag, maybe, number } from "../../functions/validation/decode.ts";
+import { ensure } from "../../support/collections.ts";
 import { duration, objectName, resourceSchema, shortName, someText } from "./common.ts";
 import { layerFields, sourceSchema } from "./layer.ts";
 import { selectorSchema } from "./selector.ts";
@@ -36,7 +37,7 @@ const workloadSchema = z
   .strictObject({
     name: shortName.describe("The workload's name, which is its folder in each cluster's repository."),
     formerNames: maybe(z.array(shortName)).describe(
-      "Its earlier names, oldest first. It keeps their files and hand edits, and the Margo id that comes from the first.",
+      "Its earlier names, oldest first. It keeps their files and hand edits, and the Margo id, name and namespace that come from the first.",
     ),
     clusters: selectorSchema.describe("The clusters that get it. All of the terms must hold."),
     ...choiceFields,
@@ -82,8 +83,20 @@ function unique<T extends { name: string }>(item: z.ZodType<T>): z.ZodArray<z.Zo
   });
 }
 
+/** Two workloads that shared a name, now or earlier, would share its files and its Margo id. */
+function checkFormerNames(workloads: readonly WorkloadSpec[], context: z.RefinementCtx): void {
+  const holders = new Map(workloads.map(({ name }) => [name, name]));
+  for (const [index, { name, formerNames = [] }] of workloads.entries()) {
+    for (const former of formerNames) {
+      const holder = ensure(holders, former, () => name);
+      const message = `"${former}" is also a name of workload ${holder}; give that one a name that is new`;
+      if (holder !== name) context.addIssue({ code: "custom", path: [index, "formerNames"], message });
+    }
+  }
+}
+
 const specSchema = z.strictObject({
-  workloads: unique(workloadSchema).describe("What to deploy, and where."),
+  workloads: unique(workloadSchema).superRefine(checkFormerNames).describe("What to deploy, and where."),
   formerNames: maybe(z.array(objectName)).describe("Earlier names of this Topology, whose output it takes over."),
   removal: maybe(removalSchema).describe("Which removals may go ahead without approval."),
   rollout: maybe(

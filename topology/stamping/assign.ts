@@ -160,6 +160,8 @@ async function placeWorkload(workload: Workload, isWanted: boolean, context: Con
       members.set(cluster, assignments.get(key) as Assignment);
     }
     for (const [cluster, problems] of failures) members.set(cluster, failed(problems));
+    if (isWanted && workload.topology.spec.rollout)
+      for (const each of await context.compiler.blueprintsOf(workload)) blueprints.add(each);
     if (matched.size === 0) await assignmentFor([]);
     // A bad value that only some overrides bring fails their clusters alone.
     else if (badValues.length === assignments.size) report(badValues.flat(), "invalid");

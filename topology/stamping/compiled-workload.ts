@@ -4,7 +4,7 @@ import type { Call } from "../../functions/pipeline/kptfile.ts";
 import { createRenderer, type Renderer } from "../../functions/pipeline/render.ts";
 import type { Runtime } from "../../functions/pipeline/runtime.ts";
 import { ensure } from "../../support/collections.ts";
-import { fault, type Location, type Origin, place, within } from "../../support/problem.ts";
+import { fault, type Location, type Origin, place, problemsOf, within } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
 import type { Reference } from "../expressions/variables.ts";
 import type { Blueprint } from "../fleet/blueprint.ts";
@@ -60,6 +60,21 @@ export class WorkloadCompiler {
     const renderer = ensure(renderers, skipped.join(" "), () => createRenderer(site, isSkipped));
     renderer.prepare(blueprint.resources);
     return { workload, blueprint, chains, settings, renderer };
+  }
+
+  /** The blueprints that the workload and its overrides name, whether or not a cluster gets them. */
+  async blueprintsOf(workload: Workload): Promise<Blueprint[]> {
+    const choices = (workload.spec.overrides ?? []).flatMap((each, index) =>
+      each.blueprint || each.class || each.vendor ? [[index]] : [],
+    );
+    const load = async (overrides: number[]) => [
+      await this.#sources.loadBlueprint(stackOf(workload, overrides, this.#fleet).request),
+    ];
+    // One that cannot be loaded is reported for the clusters that need it.
+    const found = await Promise.all(
+      [[], ...choices].map((each) => load(each).catch((error) => problemsOf(error) && [])),
+    );
+    return found.flat();
   }
 
   /** The inputs of a blueprint, with those of the type that it or its class names. */

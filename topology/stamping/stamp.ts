@@ -60,7 +60,7 @@ export async function stamp(
       context,
     );
     const injected = await inject(resources, settings.injectors(variables), findObject, blueprint.root);
-    resources = [...injected.resources, ...deploymentFor(compiled, cluster, variables, context.name)];
+    resources = [...injected.resources, ...deploymentFor(compiled, cluster, variables)];
     tracer?.start(resources);
     const rendered = await renderer.render(resources, {
       before: settings.before(variables),
@@ -88,18 +88,17 @@ function deploymentFor(
   { blueprint: { application }, workload, settings }: CompiledWorkload,
   cluster: Cluster,
   variables: Variables,
-  namespace: string,
 ): Resource[] {
   if (!application) return [];
   const device = { ...cluster.spec.margo, deviceId: cluster.spec.margo?.deviceId ?? cluster.name };
-  // A new id would reinstall the application, so it is made from the first names that the two had.
+  // A new id, name or namespace would reinstall the application, so those come from the first names that the two had.
   const firstDeviceId = cluster.spec.margo?.deviceId ?? cluster.spec.formerNames?.[0] ?? cluster.name;
-  const idName = `${firstDeviceId}/${workload.spec.formerNames?.[0] ?? workload.name}`;
+  const firstName = workload.spec.formerNames?.[0] ?? workload.name;
   const request = {
-    idName,
-    namespace,
+    idName: `${firstDeviceId}/${firstName}`,
+    namespace: settings.packageContext(variables).name ?? firstName,
     ...settings.margo(variables),
-    workload: workload.name,
+    workload: firstName,
     device,
     values: variables.inputs,
   };

@@ -1,5 +1,6 @@
 import { groupBy, once } from "../../support/collections.ts";
 import { problemsOf } from "../../support/problem.ts";
+import { prefixOf } from "../fleet/repository.ts";
 import type { Halt } from "../records/halts.ts";
 import { readHalts } from "../records/halts.ts";
 import type { History } from "../records/history.ts";
@@ -21,11 +22,14 @@ export interface MisplacedOutput {
 /** What the surveys of one branch's clusters need to know beyond their own folders. Each part is read on first use. */
 export class BranchContext {
   readonly #history: History;
+  readonly #clusters: readonly Cluster[];
   readonly #marks = once(async () => groupBy(await revertMarks(this.#history), ({ prefix }) => prefix));
   readonly #state = once(() => treeAt(this.#history.state, ""));
   readonly #outputByCluster = once(() => this.#findAllOutput());
 
-  constructor(history: History) {
+  /** `clusters` are those of the branch that the run surveys. */
+  constructor(history: History, clusters: readonly Cluster[]) {
+    this.#clusters = clusters;
     this.#history = history;
   }
 
@@ -33,7 +37,7 @@ export class BranchContext {
     return publishedAt(this.#history.tip, prefix);
   }
 
-  async haltsOf(cluster: Cluster): Promise<Halt[]> {
+  async haltsOf(cluster: Cluster): Promise<readonly Halt[]> {
     return this.#history.state ? readHalts(await this.#state(), cluster) : [];
   }
 
@@ -54,7 +58,7 @@ export class BranchContext {
     return [...(await this.#marks()).values()].flat();
   }
 
-  /** The records, in any folder of the branch, that name this cluster. */
+  /** The records that name this cluster, in folders that are no surveyed cluster's own. */
   async outputOf(cluster: Cluster): Promise<MisplacedOutput[]> {
     const all = await this.#outputByCluster();
     return namesOfCluster(cluster).flatMap((name) => all.get(name) ?? []);
@@ -66,7 +70,8 @@ export class BranchContext {
       const published = await this.publishedIn(prefix).catch((error) => void problemsOf(error));
       return published ? recordsIn(published).map((record) => ({ prefix, record })) : [];
     };
-    const prefixes = (await this.#history.tip?.recordFolders()) ?? [];
+    const surveyed = new Set(this.#clusters.map(prefixOf));
+    const prefixes = ((await this.#history.tip?.recordFolders()) ?? []).filter((prefix) => !surveyed.has(prefix));
     return groupBy((await Promise.all(prefixes.map(outputIn))).flat(), ({ record }) => record.cluster);
   }
 }

@@ -5,7 +5,7 @@ import type { Published } from "../records/published.ts";
 import { recordsIn } from "../records/published.ts";
 import type { Revert } from "../records/reverts.ts";
 import type { Cluster } from "../schema/resources.ts";
-import { owns } from "../schema/resources.ts";
+import { isSameOwner, owns } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import type { BranchContext } from "./branch-context.ts";
 import { danglingReferences } from "./kustomizations.ts";
@@ -20,28 +20,16 @@ export interface Folder {
   readonly reverts: readonly Revert[];
 }
 
-interface Place {
-  readonly cluster: Cluster;
-  readonly branch: BranchContext;
-  readonly folder: Folder;
-}
-
 /** Holds the changes that would undo or break what people have done in the repository, outside the workload's files. */
 export async function applyHolds(
   proposals: readonly Proposal[],
-  place: Place,
+  { published, reverts }: Folder,
   options: SurveyOptions,
 ): Promise<Proposal[]> {
-  const { published, reverts } = place.folder;
-  const moved = options.takeOver ? [] : await changedDirectory(place, options.scope);
   const hold = async (proposal: Proposal): Promise<Proposal> => {
     if (!isPending(proposal)) return proposal;
     const reverted = conflictPolicyOf(proposal.topology, options) === "take-new" ? [] : revertOf(proposal, reverts);
-    return blocked(proposal, "held", [
-      ...moved,
-      ...reverted,
-      ...(await danglingReferences(proposal.edits, published.tree)),
-    ]);
+    return blocked(proposal, "held", [...reverted, ...(await danglingReferences(proposal.edits, published.tree))]);
   };
   return Promise.all(proposals.map(hold));
 }
@@ -63,10 +51,17 @@ function revertOf(proposal: Pending, reverts: readonly Revert[]): Problem[] {
 }
 
 /** Starting afresh in a new folder would drop the hand edits and immutable values, and leave the old output behind. */
-async function changedDirectory({ cluster, branch, folder }: Place, { fleet }: Scope): Promise<Problem[]> {
-  if (recordsIn(folder.published).length > 0) return [];
-  const old = (await branch.outputOf(cluster)).find(({ record }) =>
-    fleet.topologies.some((each) => owns(each, record.owner)),
+export async function changedDirectory(
+  cluster: Cluster,
+  published: Published,
+  branch: BranchContext,
+  { fleet, narrowing }: Scope,
+): Promise<Problem[]> {
+  if (recordsIn(published).length > 0) return [];
+  const old = (await branch.outputOf(cluster)).find(
+    ({ record }) =>
+      fleet.topologies.some((each) => owns(each, record.owner)) ||
+      narrowing.topology?.some((name) => isSameOwner(name, record.owner)),
   );
   if (!old) return [];
   const [from, to] = [old.prefix, prefixOf(cluster)].map((prefix) =>

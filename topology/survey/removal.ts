@@ -1,7 +1,7 @@
 import { groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
 import { documentsOf, kindOfId } from "../merge/documents.ts";
-import type { Published, PublishedWorkload } from "../records/published.ts";
+import type { Published } from "../records/published.ts";
 import { readBases, UNPUBLISHED } from "../records/published.ts";
 import { kubernetesFolder } from "../stamping/output.ts";
 import type { Ownership, WorkloadObjects } from "../stamping/ownership.ts";
@@ -9,15 +9,16 @@ import { asComponentOf, isDeploymentId } from "../stamping/ownership.ts";
 import { objectIdsIn } from "./hand-edits.ts";
 import type { Folder } from "./holds.ts";
 import { maskingFor } from "./masking.ts";
-import type { Blocked, Pending, Removal } from "./proposal.ts";
+import type { Blocked, Pending, Removal, Write } from "./proposal.ts";
 
 /** What a change takes off the cluster; undefined if it takes nothing, as in a rename in which every object stays. */
 export async function removalOf(
-  { kind, cluster, workload, action }: Pending | Blocked,
+  proposal: Pending | Blocked,
   { before, after }: WorkloadObjects,
   ownership: Ownership,
   { published, reverts }: Folder,
 ): Promise<Removal | undefined> {
+  const { cluster, workload, action } = proposal;
   if (!after) return undefined;
   const gone = before.filter((id) => !stays(id, before, ownership));
   const isWhole = action === "remove" || after.length === 0;
@@ -36,7 +37,10 @@ export async function removalOf(
     isWhole,
     isReinstall,
     // A blocked change may be blocked because its merge bases cannot be read.
-    emptiedFiles: isWhole || kind === "blocked" ? [] : await emptiedFiles(present, new Set(gone), published),
+    emptiedFiles:
+      isWhole || proposal.kind !== "write"
+        ? []
+        : await emptiedFiles(proposal, { gone, added: after.filter((id) => !before.includes(id)) }, published),
     objects: objects.map((id) => masking.place({ id, field: "" }, true).id),
     kinds: [...new Set(objects.map(kindOfId))],
     total: before.filter((id) => !isDeploymentId(id)).length,
@@ -55,16 +59,22 @@ function unusedId(text: string, published: Published): string {
   return published.removals.some((each) => each.id === id) ? unusedId(id, published) : id;
 }
 
-/** The files of the published render that lose every resource in them. */
+/**
+ * The files of the published render that lose every resource in them. A file that stays, with new resources of the same
+ * kinds, has only had them renamed, as a Job with a version in its name is at every release.
+ */
 async function emptiedFiles(
-  { record }: PublishedWorkload,
-  gone: ReadonlySet<string>,
-  { tree }: Published,
+  { workload, record: next }: Write,
+  { gone, added }: Readonly<Record<"gone" | "added", readonly string[]>>,
+  { tree, workloads }: Published,
 ): Promise<string[]> {
-  if (!record) return [];
-  const documents = documentsOf(await readBases(tree, record.workload, record.files));
+  const [isGone, addedKinds] = [new Set(gone), new Set(added.map(kindOfId))];
+  const documents = documentsOf(await readBases(tree, workload, workloads.get(workload)?.record?.files ?? {}));
   return [...groupBy(documents, ({ path }) => path)].flatMap(([path, inFile]) => {
-    const ids = objectIdsIn(record.workload, inFile);
-    return ids.length > 0 && ids.every((id) => gone.has(id)) ? path.replace(kubernetesFolder(record.workload), "") : [];
+    const ids = objectIdsIn(workload, inFile);
+    const isRenamed = path in next.files && ids.every((id) => addedKinds.has(kindOfId(id)));
+    return ids.length > 0 && ids.every((id) => isGone.has(id)) && !isRenamed
+      ? path.replace(kubernetesFolder(workload), "")
+      : [];
   });
 }

@@ -1,5 +1,6 @@
 import type { Fleet } from "../fleet/fleet.ts";
 import type { Workload } from "../fleet/layers.ts";
+import { workloadsOf } from "../fleet/layers.ts";
 import type { NarrowingOptions } from "../fleet/narrowing.ts";
 import { narrow } from "../fleet/narrowing.ts";
 import type { Publication } from "../records/record.ts";
@@ -64,7 +65,12 @@ export async function resolveScope(fleet: Fleet, request: ScopeRequest, sources:
   const { purpose, narrowing, invalidClusters, invalidTopologies } = request;
   const isRetiring = purpose === "retire";
   const narrowed = narrow(fleet, narrowing, isRetiring || purpose === "compare" ? ["topology", "workload"] : []);
-  const { clusters, hasWorkload } = narrowed;
+  const { clusters } = narrowed;
+  // A workload whose rename has not been published yet is retired under the name that it still has.
+  const formerNames = narrowed.topologies
+    .flatMap(workloadsOf)
+    .flatMap(({ name, spec }) => (isRetiring && narrowed.hasWorkload(name) && spec.formerNames) || []);
+  const hasWorkload = (name: string): boolean => narrowed.hasWorkload(name) || formerNames.includes(name);
   const suspended = narrowed.topologies.filter(({ spec }) => spec.suspend && purpose !== "render");
   const topologies = narrowed.topologies.filter((each) => !suspended.includes(each));
 

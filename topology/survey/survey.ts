@@ -1,14 +1,13 @@
 import type { Problem } from "../../support/problem.ts";
-import { fault, problem, within } from "../../support/problem.ts";
 import type { Workload } from "../fleet/layers.ts";
 import { prefixOf } from "../fleet/repository.ts";
 import type { Halt } from "../records/halts.ts";
 import type { Published } from "../records/published.ts";
-import { lastPublication, recordsIn, UNPUBLISHED } from "../records/published.ts";
+import { lastPublication, recordsIn } from "../records/published.ts";
 import type { LoggedRemoval, WorkloadRecord } from "../records/record.ts";
 import { ABSENT } from "../records/record.ts";
 import type { Cluster } from "../schema/resources.ts";
-import { namesOfCluster, ownerOf, owns } from "../schema/resources.ts";
+import { ownerOf } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import type { StampResult } from "../stamping/cluster.ts";
 import { stampAll } from "../stamping/cluster.ts";
@@ -20,11 +19,11 @@ import type { CompareOptions, Comparison, Target } from "./compare.ts";
 import { compare } from "./compare.ts";
 import { checkFinalTree } from "./final-tree.ts";
 import type { Folder } from "./holds.ts";
-import { applyHolds, conflictPolicyOf } from "./holds.ts";
+import { applyHolds, changedDirectory, conflictPolicyOf } from "./holds.ts";
+import { checkInherited, leftByRetirement, ownershipErrors, requireOwnFolder } from "./owners.ts";
 import type { Proposal, Subject } from "./proposal.ts";
-import { isChange, proposalBase } from "./proposal.ts";
-import type { Rename } from "./renames.ts";
-import { renameErrors, renamesIn, withMovedFiles, withRename } from "./renames.ts";
+import { blocked, isChange, proposalBase } from "./proposal.ts";
+import { renamesIn, withMovedFiles, withRename } from "./renames.ts";
 import type { Scope } from "./scope.ts";
 
 /** All that a run keeps of one cluster. */
@@ -40,6 +39,7 @@ export interface ClusterSurvey {
   readonly kubernetesFiles: number;
   /** Why the run cannot tell all that the cluster's folder holds. */
   readonly problems: readonly Problem[];
+  readonly warnings: readonly Problem[];
 }
 
 export interface SurveyOptions extends CompareOptions {
@@ -56,8 +56,9 @@ export async function surveyCluster(
 ): Promise<ClusterSurvey> {
   const { scope } = options;
   const real = await branch.publishedIn(prefixOf(cluster));
-  requireOwnFolder(cluster, real);
-  const renames = renamesIn(scope.assignments.byCluster.get(cluster.name) ?? [], real);
+  requireOwnFolder(cluster, real, scope);
+  const renames =
+    scope.purpose === "retire" ? [] : renamesIn(scope.assignments.byCluster.get(cluster.name) ?? [], real);
   const stamped = (await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject)).map((each) => {
     const problems = each.variant ? ownershipErrors(each.workload, renames, real, scope) : [];
     return problems.length > 0 ? { ...each, variant: undefined, problems } : each;
@@ -76,8 +77,15 @@ export async function surveyCluster(
       const rename = renaming.find(({ to }) => to === proposal.workload);
       return rename ? withMovedFiles(proposal, rename, real) : proposal;
     });
-    proposals = await applyHolds(checked, { cluster, branch, folder: { ...folder, published: real } }, options);
+    proposals = await applyHolds(
+      checked.map((each) => checkInherited(each, checked, stamped, published)),
+      { ...folder, published: real },
+      options,
+    );
   }
+  const moved = await changedDirectory(cluster, real, branch, scope);
+  const isMoveHeld = moved.length > 0 && !options.takeOver;
+  if (isMoveHeld) proposals = proposals.map((each) => blocked(each, "held", moved));
   return {
     cluster: cluster.name,
     proposals: [...proposals, ...alreadyRemoved(cluster, real, scope)],
@@ -89,7 +97,8 @@ export async function surveyCluster(
       .sort()
       .at(-1),
     kubernetesFiles: [...real.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
-    problems: unreadableRecords(real, proposals, scope),
+    problems: [...unreadableRecords(real, proposals, scope), ...(isMoveHeld && proposals.length === 0 ? moved : [])],
+    warnings: [...(isMoveHeld ? [] : moved), ...leftByRetirement(real, scope)],
   };
 }
 
@@ -111,6 +120,7 @@ export function unreadableCluster(cluster: Cluster, problems: readonly Problem[]
     halts: [],
     lastWrittenAt: undefined,
     kubernetesFiles: 0,
+    warnings: [],
     problems,
   };
 }
@@ -157,38 +167,6 @@ async function compareAll(
 
 function subjectOf(cluster: Cluster, { name, topology }: Workload): Subject {
   return { cluster: cluster.name, workload: name, topology: ownerOf(topology) };
-}
-
-/** A URL that is copied from another Cluster must not put one site's configuration on another. */
-function requireOwnFolder(cluster: Cluster, published: Published): void {
-  const names = namesOfCluster(cluster);
-  const other = recordsIn(published).find((record) => !names.includes(record.cluster))?.cluster;
-  if (other === undefined) return;
-  throw fault(
-    `this repository folder holds the output of cluster ${other}; give each cluster its own, or if this is its new name, list "${other}" in spec.formerNames`,
-    within(cluster.origin, "spec", "repository"),
-  );
-}
-
-/** Why this workload may not write where it would. */
-function ownershipErrors(
-  workload: Workload,
-  renames: readonly Rename[],
-  published: Published,
-  scope: Scope,
-): readonly Problem[] {
-  const rename = renames.find(({ to }) => to === workload.name);
-  const { record, problems } = published.workloads.get(rename?.from ?? workload.name) ?? UNPUBLISHED;
-  if (!record) return problems;
-  if (scope.topologies.some((topology) => owns(topology, record.owner)))
-    return rename ? renameErrors(rename, published) : [];
-  const ways = "include that Topology in the run, list it in spec.formerNames, or rename the workload";
-  return [
-    problem(
-      `the published workload "${record.workload}" belongs to Topology ${record.owner}; ${ways}`,
-      workload.origin,
-    ),
-  ];
 }
 
 /** A record that cannot be read may be of output that the run should remove, though the fleet wants nothing there. */
