@@ -64,6 +64,17 @@ describe("a halt", () => {
     expect(git(fleet.repo("c2"), "ls-tree", STATE)).toBe("");
   });
 
+  it("lasts when the only canary has failed, and another cluster takes its place", async () => {
+    const fleet = await staged(["c1", "x1", "x2"], [wave("c")]);
+    fleet.want("web:bad");
+    await fleet.publish();
+    fleet.report(["c1"], false);
+    await fleet.publish();
+    fleet.amend("c1", null);
+    fleet.amend("x2", { labels: { ring: "c" } });
+    expect(await fleet.publish()).toMatchObject({ exitCode: 3, commits: 0 });
+  });
+
   it("is not recorded by plan or status", async () => {
     const fleet = await staged(["c1", "x1"], [wave("c")]);
     fleet.want("web:bad");
