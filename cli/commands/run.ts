@@ -19,6 +19,8 @@ export async function run(command: Command, options: Options): Promise<void> {
   const engine = await import("../../engine/index.ts");
   // A run is too short to repay the optimizer's inlining: without it, 1,000 clusters render a fifth faster.
   setFlagsFromString("--no-turbo-inlining");
+  // V8 may take what outlives one early collection for long-lived, and then allocates every later variant in the old heap.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   const bar = progressBar();
   const confirmRemovals = (held: HeldRemovals): Promise<boolean> => {
     bar.clear();
