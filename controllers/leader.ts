@@ -55,24 +55,24 @@ export class Leader {
     return Array.from(this.#results.values(), ({ report }) => report);
   }
 
-  notice(change: ApiEvent): void {
+  notice(event: ApiEvent): void {
     const { cache, inventory } = this.#options;
-    const isOfTopology = change.of === "resource" && change.kind === "Topology";
-    if (change.of === "connection" || isOfTopology) {
-      for (const namespace of change.of === "connection"
+    const isOfTopology = event.of === "resource" && event.kind === "Topology";
+    if (event.of === "connection" || isOfTopology) {
+      for (const namespace of event.of === "connection"
         ? [...cache.namespaces, ...this.#reconcilers.keys()]
-        : [change.namespace])
+        : [event.namespace])
         this.#staff(namespace);
     }
     for (const [namespace, reconciler] of this.#reconcilers) {
       if (
-        change.of === "connection" ||
-        change.namespace === namespace ||
-        (change.namespace === inventory && !isOfTopology)
+        event.of === "connection" ||
+        event.namespace === namespace ||
+        (event.namespace === inventory && !isOfTopology)
       )
-        reconciler.notice(change);
+        reconciler.notice(event);
     }
-    if (change.of !== "report") this.#flushes.request();
+    if (event.of !== "report") this.#flushes.request();
   }
 
   close(): void {
@@ -95,12 +95,8 @@ export class Leader {
       ...this.#options,
       stamping: this.#stamping,
       access: new Access(cache, allowsLocal, blueprintClientFor),
-      onPushed: ({
-        survey: {
-          branch: { address },
-        },
-        commit,
-      }) => {
+      onPushed: ({ survey, commit }) => {
+        const { address } = survey.branch;
         metrics.commits.inc();
         log.info({ namespace, repository: address?.remote.url, branch: address?.branch, commit }, "pushed");
       },
@@ -146,37 +142,37 @@ export class Leader {
   });
 
   /** Switching back to Orphan frees a deletion that is stuck. */
-  #keepFinalizer(known: ApiResource): Promise<void> | undefined {
-    const { spec, metadata } = known.stored;
+  #keepFinalizer(object: ApiResource): Promise<void> | undefined {
+    const { spec, metadata } = object.stored;
     const isWanted = spec?.deletionPolicy === "Delete";
-    return isWanted && metadata.deletionTimestamp ? undefined : this.#options.writer.setFinalizer(known, isWanted);
+    return isWanted && metadata.deletionTimestamp ? undefined : this.#options.writer.setFinalizer(object, isWanted);
   }
 
   #topologyWrites(namespace: string): (Promise<void> | undefined)[] {
     const { writer } = this.#options;
     const [progress, result] = [this.#progress.get(namespace), this.#results.get(namespace)];
-    const outputClustersIn = (known: ApiResource, snapshot: NamespaceSnapshot, report?: Report): string[] | undefined =>
-      outputClustersOf(known, writer.statusOf(known).outputClusters ?? [], snapshot, report);
+    const outputClustersIn = (
+      object: ApiResource,
+      snapshot: NamespaceSnapshot,
+      report?: Report,
+    ): string[] | undefined => outputClustersOf(object, writer.statusOf(object).outputClusters ?? [], snapshot, report);
     if (progress) {
       // After a restart nothing is known yet, and a status that is still true must not be rewritten.
       const isAtWork = ({ stored: { metadata, status } }: ApiResource): boolean =>
         progress.topologies.has(keyOf(metadata)) || status?.observedGeneration !== metadata.generation;
-      return progress.snapshot.topologies.filter(isAtWork).map((known) => {
-        const outputClusters = outputClustersIn(known, progress.snapshot);
-        return writer.setStatus(known, PROGRESSING, { ...writer.statusOf(known), outputClusters });
+      return progress.snapshot.topologies.filter(isAtWork).map((object) => {
+        const outputClusters = outputClustersIn(object, progress.snapshot);
+        return writer.setStatus(object, PROGRESSING, { ...writer.statusOf(object), outputClusters });
       });
     }
     if (!result) return [];
-    return result.snapshot.topologies.map((known) => {
-      const { summary, details } = topologyStatus(known, result);
-      const outputClusters = outputClustersIn(known, result.snapshot, result.report);
-      const isSettled = isRemovingOutput(known) && summary.phase === "ready";
-      const frozen = result.report.variants.flatMap(({ topology, cluster, state }) =>
-        isSettled && topology === keyOf(known.stored.metadata) && state === "frozen" ? cluster : [],
-      );
-      const obstacle = isSettled ? deletionObstacle(outputClusters ?? [], frozen, result.snapshot) : undefined;
-      if (isSettled && !obstacle && details.counts?.variants === 0) return writer.setFinalizer(known, false);
-      return writer.setStatus(known, obstacle ?? summary, { ...details, outputClusters });
+    return result.snapshot.topologies.map((object) => {
+      const { summary, details } = topologyStatus(object, result);
+      const outputClusters = outputClustersIn(object, result.snapshot, result.report);
+      const isSettled = isRemovingOutput(object) && summary.phase === "ready";
+      const obstacle = isSettled ? deletionObstacle(object, outputClusters ?? [], result) : undefined;
+      if (isSettled && !obstacle && details.counts?.variants === 0) return writer.setFinalizer(object, false);
+      return writer.setStatus(object, obstacle ?? summary, { ...details, outputClusters });
     });
   }
 
@@ -190,19 +186,19 @@ export class Leader {
       report.variants.map((variant) => ({ variant, cluster: snapshot.scope.clusterNamed(variant.cluster) })),
     );
     const variants = groupBy(placed, ({ cluster }) => cluster && keyOf(cluster));
-    return all.flatMap((known) => {
-      const { kind, resource, problems, stored } = known;
+    return all.flatMap((object) => {
+      const { kind, resource, problems, stored } = object;
       const { namespace } = stored.metadata;
       if (kind === "Topology") return [];
-      if (!resource) return () => writer.setStatus(known, invalid(problems), {});
+      if (!resource) return () => writer.setStatus(object, invalid(problems), {});
       if (kind !== "Cluster")
-        return () => writer.setStatus(known, { phase: "ready", reason: "Valid", message: "It can be read." }, {});
+        return () => writer.setStatus(object, { phase: "ready", reason: "Valid", message: "It can be read." }, {});
       if (unsettled.includes(namespace) || (namespace === inventory && unsettled.length > 0)) return [];
       const own = (variants.get(keyOf(stored.metadata)) ?? [])
         .map(({ variant }) => variant)
         .sort((a, b) => compareText(a.workload, b.workload));
       const { summary, details } = clusterStatus(own);
-      return () => writer.setStatus(known, summary, details);
+      return () => writer.setStatus(object, summary, details);
     });
   }
 }

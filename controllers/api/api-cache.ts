@@ -5,8 +5,7 @@ import type { Fields } from "../../functions/yaml/value.ts";
 import { ensure } from "../../support/collections.ts";
 import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts";
 import { API_VERSION } from "../../topology/schema/common.ts";
-import type { FleetResource, Kind } from "../../topology/schema/resources.ts";
-import { KINDS, readResource } from "../../topology/schema/resources.ts";
+import { type FleetResource, KINDS, type Kind, readResource } from "../../topology/schema/resources.ts";
 import { Informer, type WatchOptions } from "./informer.ts";
 import { keyOf, pathOf, type StoredObject } from "./kinds.ts";
 

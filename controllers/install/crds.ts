@@ -3,8 +3,7 @@ import type { Sparse } from "../../engine/authoring/documents.ts";
 import { mapFields } from "../../functions/yaml/value.ts";
 import { GROUP, VERSION } from "../../topology/schema/common.ts";
 import { type JsonSchema, SCHEMAS, toJsonSchema } from "../../topology/schema/json-schema.ts";
-import type { Kind } from "../../topology/schema/resources.ts";
-import { KINDS } from "../../topology/schema/resources.ts";
+import { KINDS, type Kind } from "../../topology/schema/resources.ts";
 import { NAMES } from "../api/kinds.ts";
 import { clusterStatusSchema, plainStatusSchema, topologyStatusSchema } from "../status/schema.ts";
 

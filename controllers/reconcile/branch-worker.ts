@@ -1,6 +1,5 @@
 import type { Branch } from "../../engine/load/branches.ts";
-import type { Applied } from "../../engine/run/apply.ts";
-import { apply } from "../../engine/run/apply.ts";
+import { type Applied, apply } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
 import { type Observed, observe } from "../../engine/run/observe.ts";
 import { haltUpdatesIn } from "../../engine/run/record-halts.ts";

@@ -1,5 +1,4 @@
-import type { Pending, Proposal } from "../../topology/survey/proposal.ts";
-import { removalIn } from "../../topology/survey/proposal.ts";
+import { type Pending, type Proposal, removalIn } from "../../topology/survey/proposal.ts";
 
 /** Makes each removal wait until it has been wanted for a while, so that a label that flickers costs nothing. */
 export class Grace {

@@ -1,20 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import pLimit, { type LimitFunction } from "p-limit";
-import type { HealthSource } from "../../engine/health/sources.ts";
-import { healthSource } from "../../engine/health/sources.ts";
+import { type HealthSource, healthSource } from "../../engine/health/sources.ts";
 import { acceptedIn } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
 import { haltUpdatesIn } from "../../engine/run/record-halts.ts";
 import type { Run } from "../../engine/run/run.ts";
-import type { BranchSurvey } from "../../engine/run/survey.ts";
-import { proposalsOf } from "../../engine/run/survey.ts";
+import { type BranchSurvey, proposalsOf } from "../../engine/run/survey.ts";
 import type { GitDestination } from "../../repositories/destinations/git.ts";
 import { backoffMs } from "../../support/backoff.ts";
 import type { Clock } from "../../support/clock.ts";
 import { Debouncer, serial } from "../../support/timing.ts";
 import { needsWholeFleet } from "../../topology/decide/decide.ts";
-import type { Cluster } from "../../topology/schema/resources.ts";
-import { ownerOf } from "../../topology/schema/resources.ts";
+import { type Cluster, ownerOf } from "../../topology/schema/resources.ts";
 import type { ApiCache, ApiEvent } from "../api/api-cache.ts";
 import type { Access } from "./access.ts";
 import { BranchWorker, type WorkerContext } from "./branch-worker.ts";
@@ -27,6 +24,11 @@ const QUIET_MS = 500;
 const MAX_BURST_MS = 10_000;
 /** How long removals and waves wait for a repository that is making no progress, before it counts as unreadable. */
 const PATIENCE_MS = 5000;
+
+/** While more branches than this are at work, git has enough to do, and deciding after each of them would only slow it. */
+const MANY_BUSY = 100;
+/** The next decision then waits this many times as long as the last one took. */
+const REST_FACTOR = 20;
 
 export interface Timing {
   readonly intervalMs: number;
@@ -65,6 +67,7 @@ export class Reconciler {
   #isRebuilding = false;
   #progressAt = performance.now();
   readonly #grace: Grace;
+  #restsUntil = 0;
   #alarm: NodeJS.Timeout | undefined;
   #blueprintRetry: NodeJS.Timeout | undefined;
   #blueprintFailures = 0;
@@ -164,6 +167,12 @@ export class Reconciler {
   #decide(): void {
     const { cache, onProgress, onResult, healthIntervalMs } = this.#context;
     if (this.#isClosed || !this.#present || !cache.isSynced || this.#isOutdated || this.#isRebuilding) return;
+    const startedAt = performance.now();
+    clearTimeout(this.#alarm);
+    if (startedAt < this.#restsUntil) {
+      this.#alarm = setTimeout(() => this.#decide(), this.#restsUntil - startedAt);
+      return;
+    }
     const { snapshot, run } = this.#present;
     const workers = [...this.#workers.values()];
     const surveys = surveysOf(run, workers);
@@ -186,8 +195,10 @@ export class Reconciler {
     const isAtWork = isSettling || isRecording || moving.size > 0;
     // Soaks, freezes and grace periods end by the clock.
     const delay = Math.min(this.#grace.nextEnd(now) - now + 1, isAtWork ? PATIENCE_MS : healthIntervalMs);
-    clearTimeout(this.#alarm);
     this.#alarm = setTimeout(() => this.#decide(), delay);
+    const isBusy = workers.filter(({ observed, isPushing }) => !observed || isPushing).length > MANY_BUSY;
+    const rest = isBusy ? Math.min((performance.now() - startedAt) * REST_FACTOR, PATIENCE_MS / 2) : 0;
+    this.#restsUntil = performance.now() + rest;
     this.#rollingOut = rollingOut(decision);
     if (isAtWork) onProgress(snapshot, moving);
     else onResult({ snapshot, decision, report: reportNamespace(run, surveys, decision) });

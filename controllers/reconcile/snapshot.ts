@@ -4,8 +4,7 @@ import { Fault, type Problem, problem } from "../../support/problem.ts";
 import type { Approvals } from "../../topology/decide/decide.ts";
 import { fleetOf } from "../../topology/fleet/fleet.ts";
 import type { Cluster, FleetResource } from "../../topology/schema/resources.ts";
-import type { Scope, ScopeRequest } from "../../topology/survey/scope.ts";
-import { resolveScope } from "../../topology/survey/scope.ts";
+import { resolveScope, type Scope, type ScopeRequest } from "../../topology/survey/scope.ts";
 import type { ApiCache, ApiResource } from "../api/api-cache.ts";
 import { APPROVE_REMOVALS, APPROVE_WAVE, FINALIZER, RESUME } from "../api/kinds.ts";
 import type { Access } from "./access.ts";
@@ -80,24 +79,24 @@ export async function snapshotOf(
 }
 
 /** Shares and waves depend on every cluster, so they wait while one cannot be read. */
-function unlessInventoryIsWhole(known: ApiResource, badCluster: ApiResource | undefined): ApiResource {
-  const { resource } = known;
+function unlessInventoryIsWhole(object: ApiResource, badCluster: ApiResource | undefined): ApiResource {
+  const { resource } = object;
   const needsAll =
     resource?.kind === "Topology" && (resource.spec.rollout || resource.spec.workloads.some(({ split }) => split));
-  if (!needsAll || !badCluster) return known;
+  if (!needsAll || !badCluster) return object;
   return {
-    ...known,
+    ...object,
     resource: undefined,
     problems: [problem("splits and waves wait until every Cluster is valid"), ...badCluster.problems],
   };
 }
 
 /** A Topology that is being deleted with its output wants nothing; one that leaves its output is already gone. */
-function asWanted(known: ApiResource): FleetResource[] {
-  const { resource, stored } = known;
+function asWanted(object: ApiResource): FleetResource[] {
+  const { resource, stored } = object;
   if (resource?.kind !== "Topology") return [];
   if (!stored.metadata.deletionTimestamp) return [resource];
-  return isRemovingOutput(known) ? [{ ...resource, spec: { ...resource.spec, workloads: [] } }] : [];
+  return isRemovingOutput(object) ? [{ ...resource, spec: { ...resource.spec, workloads: [] } }] : [];
 }
 
 /** Changes when a cluster's variants may, for a reason that lies with other clusters. */

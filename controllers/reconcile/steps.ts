@@ -1,18 +1,14 @@
 import { CURRENT_JOB } from "../../engine/load/job-age.ts";
 import type { Report } from "../../engine/report/report.ts";
 import type { Applied } from "../../engine/run/apply.ts";
-import type { RunDecision } from "../../engine/run/decide.ts";
-import { decideRun } from "../../engine/run/decide.ts";
+import { decideRun, type RunDecision } from "../../engine/run/decide.ts";
 import { reportRun } from "../../engine/run/report.ts";
-import type { Run, RunSetup } from "../../engine/run/run.ts";
-import { createRun } from "../../engine/run/run.ts";
-import type { BranchSurvey } from "../../engine/run/survey.ts";
-import { proposalsOf, unreadableBranch } from "../../engine/run/survey.ts";
+import { createRun, type Run, type RunSetup } from "../../engine/run/run.ts";
+import { type BranchSurvey, proposalsOf, unreadableBranch } from "../../engine/run/survey.ts";
 import type { DecideOptions, Decision } from "../../topology/decide/decide.ts";
 import { Verdicts } from "../../topology/decide/verdict.ts";
 import type { BranchWorker } from "./branch-worker.ts";
-import type { NamespaceSnapshot } from "./snapshot.ts";
-import { approvalsOf } from "./snapshot.ts";
+import { approvalsOf, type NamespaceSnapshot } from "./snapshot.ts";
 
 const NOT_READ = [{ message: "the repository has not answered yet" }];
 

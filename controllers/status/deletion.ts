@@ -5,6 +5,7 @@ import { namesOfCluster, ownerOf } from "../../topology/schema/resources.ts";
 import type { ApiResource } from "../api/api-cache.ts";
 import { keyOf } from "../api/kinds.ts";
 import type { NamespaceSnapshot } from "../reconcile/snapshot.ts";
+import type { NamespaceResult } from "../reconcile/steps.ts";
 import type { Summary } from "./status.ts";
 
 // With deletionPolicy: Delete, a Topology's finalizer stays until its output is known to be gone. A Cluster that has been
@@ -12,12 +13,12 @@ import type { Summary } from "./status.ts";
 
 /** The clusters that may hold the Topology's output. One leaves the list only when its repository is seen to hold none. */
 export function outputClustersOf(
-  known: ApiResource,
+  object: ApiResource,
   earlier: readonly string[],
   { scope }: NamespaceSnapshot,
   report: Report | undefined,
 ): string[] | undefined {
-  const { spec, metadata } = known.stored;
+  const { spec, metadata } = object.stored;
   if (spec?.deletionPolicy !== "Delete") return undefined;
   const owner = keyOf(metadata);
   const withRepository = scope.fleet.clusters.filter((each) => each.spec.repository);
@@ -29,27 +30,29 @@ export function outputClustersOf(
 
   const names = new Set(earlier);
   for (const cluster of withRepository) {
-    const wasListed =
-      namesOfCluster(cluster).filter(
-        (name) => (name === cluster.name || !scope.clusterNamed(name)) && names.delete(name),
-      ).length > 0;
+    const ownNames = namesOfCluster(cluster).filter((name) => name === cluster.name || !scope.clusterNamed(name));
+    const wasListed = ownNames.some((name) => names.has(name));
+    for (const name of ownNames) names.delete(name);
     const isAssigned = scope.assignedTo(cluster).some(({ workload }) => ownerOf(workload.topology) === owner);
     if (isAssigned || holding.has(cluster.name) || (wasListed && isUnread(cluster.name))) names.add(cluster.name);
   }
   return [...names].sort(compareText);
 }
 
-/** What keeps a Topology from going, once the controller has removed all that it can. `frozen` still have output. */
+/** What keeps a Topology from going, once the controller has removed all that it can. */
 export function deletionObstacle(
+  { stored }: ApiResource,
   outputClusters: readonly string[],
-  frozen: readonly string[],
-  { invalidClusters }: NamespaceSnapshot,
+  { snapshot: { invalidClusters }, report }: NamespaceResult,
 ): Summary | undefined {
   const blocked = (cause: string): Summary => ({
     phase: "stalled",
     reason: "DeletionBlocked",
     message: `${cause}, or set spec.deletionPolicy to Orphan to leave what is there.`,
   });
+  const frozen = report.variants.flatMap(({ topology, cluster, state }) =>
+    topology === keyOf(stored.metadata) && state === "frozen" ? cluster : [],
+  );
   if (frozen.length > 0)
     return blocked(`Output remains on ${listSome(frozen, 3)}, whose Cluster is frozen. Lift the freeze`);
   if (invalidClusters.length > 0)

@@ -61,22 +61,22 @@ export function invalid(problems: readonly Problem[]): Summary {
 
 /** A Topology's status, without its conditions, and the summary that they are made from. */
 export function topologyStatus(
-  known: ApiResource,
+  object: ApiResource,
   { snapshot, report, decision }: NamespaceResult,
 ): { summary: Summary; details: TopologyStatus } {
-  const owner = keyOf(known.stored.metadata);
-  if (!known.resource) return { summary: invalid(known.problems), details: {} };
-  if (known.stored.spec?.suspend)
+  const owner = keyOf(object.stored.metadata);
+  if (!object.resource) return { summary: invalid(object.problems), details: {} };
+  if (object.stored.spec?.suspend)
     return { summary: { phase: "idle", reason: "Suspended", message: "spec.suspend is set." }, details: {} };
 
   const variants = report.variants.filter(({ topology }) => topology === owner);
   const names = new Set(variants.map(({ cluster }) => cluster));
   const findings = snapshot.scope.findings.filter(
-    ({ workload, severity }) => severity === "invalid" && workload.topology.origin === known.resource?.origin,
+    ({ workload, severity }) => severity === "invalid" && workload.topology.origin === object.resource?.origin,
   );
   // A repository that cannot be read may still hold output to remove.
   const concerns = ({ topology, clusters }: ReportedProblem): boolean =>
-    topology === undefined ? isRemovingOutput(known) || clusters.some((name) => names.has(name)) : topology === owner;
+    topology === undefined ? isRemovingOutput(object) || clusters.some((name) => names.has(name)) : topology === owner;
   const causes =
     findings.length > 0
       ? snapshot.unreadable.map((each): ReportedProblem => ({ ...each, severity: "error", clusters: [] }))

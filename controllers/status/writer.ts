@@ -41,37 +41,41 @@ export class StatusWriter {
     this.#mayWrite = mayWrite;
   }
 
-  /** `known` is the object as it was judged. */
-  setStatus(known: ApiResource, summary: Summary, details: object): Promise<void> | undefined {
-    const stored = this.#latest(known);
+  /** `object` is the object as it was judged. */
+  setStatus(object: ApiResource, summary: Summary, details: object): Promise<void> | undefined {
+    const stored = this.#latest(object);
     if (!stored) return undefined;
     const { report: _, ...old } = stored.status ?? {};
-    const judged = { ...stored, metadata: known.stored.metadata };
+    const judged = { ...stored, metadata: object.stored.metadata };
     const status = withoutUndefined({ ...details, ...conditionsOf(summary, judged, this.#clock()) }) as Fields;
     if (canonicalJson(status) === canonicalJson(old)) return undefined;
     const cleared = Object.fromEntries(Object.keys(old).map((key) => [key, null]));
     return this.#patch(
-      known,
+      object,
       "/status",
       { metadata: { uid: stored.metadata.uid }, status: { ...cleared, ...status } },
       async () => {
         const [before] = (old as TopologyStatus).conditions ?? [];
-        if (known.kind === "Topology" && before?.reason !== summary.reason) await this.#announce(stored, summary);
+        if (object.kind === "Topology" && before?.reason !== summary.reason) await this.#announce(stored, summary);
       },
     );
   }
 
   /** A Topology's status as it was last written, without its conditions. */
-  statusOf(known: ApiResource): TopologyStatus {
-    const { observedGeneration: _, conditions: __, ...details } = (this.#latest(known)?.status ?? {}) as TopologyStatus;
+  statusOf(object: ApiResource): TopologyStatus {
+    const {
+      observedGeneration: _,
+      conditions: __,
+      ...details
+    } = (this.#latest(object)?.status ?? {}) as TopologyStatus;
     return details;
   }
 
-  setFinalizer(known: ApiResource, isWanted: boolean): Promise<void> | undefined {
-    const { finalizers = [], resourceVersion } = this.#latest(known)?.metadata ?? {};
+  setFinalizer(object: ApiResource, isWanted: boolean): Promise<void> | undefined {
+    const { finalizers = [], resourceVersion } = this.#latest(object)?.metadata ?? {};
     if (!resourceVersion || finalizers.includes(FINALIZER) === isWanted) return undefined;
     const next = isWanted ? [...finalizers, FINALIZER] : finalizers.filter((each) => each !== FINALIZER);
-    return this.#patch(known, "", { metadata: { finalizers: next, resourceVersion } });
+    return this.#patch(object, "", { metadata: { finalizers: next, resourceVersion } });
   }
 
   #latest({ kind, stored: { metadata } }: ApiResource): StoredObject | undefined {

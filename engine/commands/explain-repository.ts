@@ -3,10 +3,8 @@ import type { Fleet } from "../../topology/fleet/fleet.ts";
 import type { Workload } from "../../topology/fleet/layers.ts";
 import { ownerOf } from "../../topology/schema/resources.ts";
 import type { Session } from "../load/session.ts";
-import type { Report } from "../report/report.ts";
-import { isDone } from "../report/report.ts";
-import type { RepositoryOptions } from "./repositories.ts";
-import { runOnce } from "./repositories.ts";
+import { isDone, type Report } from "../report/report.ts";
+import { type RepositoryOptions, runOnce } from "./repositories.ts";
 
 /** How a cluster's repository stands to what the fleet says of one workload. */
 export interface RepositoryExplanation {

@@ -9,16 +9,14 @@ import { type Workload, workloadsOf } from "../../topology/fleet/layers.ts";
 import { termsOf } from "../../topology/fleet/selection.ts";
 import type { Chain, Setter } from "../../topology/inputs/inputs.ts";
 import { mask, secretDataOf, spellingsOf } from "../../topology/inputs/secrets.ts";
-import type { Cluster } from "../../topology/schema/resources.ts";
-import { ownerOf } from "../../topology/schema/resources.ts";
+import { type Cluster, ownerOf } from "../../topology/schema/resources.ts";
 import { namesOf } from "../../topology/stamping/assign.ts";
 import type { CompiledWorkload } from "../../topology/stamping/compiled-workload.ts";
 import { stamp, type Variant } from "../../topology/stamping/stamp.ts";
 import type { FieldChange } from "../../topology/survey/proposal.ts";
 import { Session } from "../load/session.ts";
 import { explainField, type FieldExplanation, type Stage } from "./explain-field.ts";
-import type { RepositoryExplanation } from "./explain-repository.ts";
-import { explainRepository } from "./explain-repository.ts";
+import { explainRepository, type RepositoryExplanation } from "./explain-repository.ts";
 import { readHandEdits } from "./hand-edits.ts";
 import type { RepositoryOptions } from "./repositories.ts";
 

@@ -2,26 +2,21 @@ import type { Address, Destination } from "../../repositories/destinations/desti
 import { MemoryDestination } from "../../repositories/destinations/memory.ts";
 import { describeProblem, problem, problemsOf } from "../../support/problem.ts";
 import type { Approvals } from "../../topology/decide/decide.ts";
-import type { Fleet } from "../../topology/fleet/fleet.ts";
-import { fleetOf } from "../../topology/fleet/fleet.ts";
+import { type Fleet, fleetOf } from "../../topology/fleet/fleet.ts";
 import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import type { History } from "../../topology/records/history.ts";
-import type { Cluster } from "../../topology/schema/resources.ts";
-import { namesOfCluster, ownerOf, owns } from "../../topology/schema/resources.ts";
-import type { Scope } from "../../topology/survey/scope.ts";
-import { resolveScope } from "../../topology/survey/scope.ts";
+import { type Cluster, namesOfCluster, ownerOf, owns } from "../../topology/schema/resources.ts";
+import { resolveScope, type Scope } from "../../topology/survey/scope.ts";
 import type { RemoteFor } from "../load/branches.ts";
 import type { Locate } from "../load/files.ts";
 import { CURRENT_JOB } from "../load/job-age.ts";
 import { loadEarlierFleet } from "../load/revision.ts";
 import type { Session } from "../load/session.ts";
-import type { Report } from "../report/report.ts";
-import { byClusterAndWorkload, countStates, ReportBuilder } from "../report/report.ts";
+import { byClusterAndWorkload, countStates, type Report, ReportBuilder } from "../report/report.ts";
 import { apply } from "../run/apply.ts";
 import { decideRun } from "../run/decide.ts";
 import { runPipeline } from "../run/pipeline.ts";
-import type { Run, RunCommand } from "../run/run.ts";
-import { createRun, stampingLimit } from "../run/run.ts";
+import { createRun, type Run, type RunCommand, stampingLimit } from "../run/run.ts";
 import { surveyBranch } from "../run/survey.ts";
 
 /** Plans against an earlier revision of the fleet, as if that had been published. It reads no cluster's repository. */

@@ -2,8 +2,7 @@ import { withRevision } from "../load/revision.ts";
 import { Session } from "../load/session.ts";
 import { EXIT, type Report } from "../report/report.ts";
 import { planAgainst } from "./plan-against.ts";
-import type { RepositoryOptions } from "./repositories.ts";
-import { runOnce } from "./repositories.ts";
+import { type RepositoryOptions, runOnce } from "./repositories.ts";
 
 export interface PlanOptions extends RepositoryOptions {
   /** Compare with this git revision of the fleet, and not with the clusters' repositories. */

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeProblem, fault } from "../../support/problem.ts";
 import type { Subject } from "../../topology/survey/proposal.ts";
-import type { Progress } from "../load/session.ts";
-import { Session } from "../load/session.ts";
+import { type Progress, Session } from "../load/session.ts";
 import {
   abortedReport,
   byClusterAndWorkload,
@@ -12,10 +11,8 @@ import {
   isDone,
   type Report,
 } from "../report/report.ts";
-import type { Dialogue } from "../run/pipeline.ts";
-import { runPipeline } from "../run/pipeline.ts";
-import type { RepositoryOptions } from "./repositories.ts";
-import { approvalsIn, runOnce, startRun } from "./repositories.ts";
+import { type Dialogue, runPipeline } from "../run/pipeline.ts";
+import { approvalsIn, type RepositoryOptions, runOnce, startRun } from "./repositories.ts";
 
 export interface PublishOptions extends RepositoryOptions, Dialogue {
   /** Stay until every wave has been published, or something needs a person. */

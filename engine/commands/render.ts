@@ -1,8 +1,7 @@
 import { availableParallelism } from "node:os";
 import type { Files } from "../../functions/krm/files.ts";
 import { problem } from "../../support/problem.ts";
-import type { Cluster } from "../../topology/schema/resources.ts";
-import { isSameOwner, ownerOf } from "../../topology/schema/resources.ts";
+import { type Cluster, isSameOwner, ownerOf } from "../../topology/schema/resources.ts";
 import { assignmentOf } from "../../topology/stamping/assign.ts";
 import { stampAll, standalone } from "../../topology/stamping/cluster.ts";
 import { filesOf } from "../../topology/stamping/output.ts";
@@ -10,8 +9,7 @@ import type { Variant } from "../../topology/stamping/stamp.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
 import { requireSeparateFolders } from "../load/branches.ts";
 import { type FleetOptions, Session } from "../load/session.ts";
-import type { Report, VariantReport } from "../report/report.ts";
-import { ReportBuilder } from "../report/report.ts";
+import { type Report, ReportBuilder, type VariantReport } from "../report/report.ts";
 import { OutDir, type Written } from "./out-dir.ts";
 
 /** Below this, starting a thread to write the files costs more than it saves. */

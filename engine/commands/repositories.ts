@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import pLimit from "p-limit";
-import type { Prepare } from "../../repositories/destinations/git.ts";
-import { GitDestination } from "../../repositories/destinations/git.ts";
+import { GitDestination, type Prepare } from "../../repositories/destinations/git.ts";
 import type { GitRunner } from "../../repositories/git/git.ts";
 import { ensureBareRepository } from "../../repositories/git/local.ts";
 import { fault } from "../../support/problem.ts";
@@ -11,15 +10,12 @@ import type { Fleet } from "../../topology/fleet/fleet.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
 import { SiteReports } from "../health/site-reports.ts";
 import { healthSource, localContexts } from "../health/sources.ts";
-import type { RemoteFor } from "../load/branches.ts";
-import { declaredRemote, localRemote, requireSeparateFolders } from "../load/branches.ts";
-import type { JobAge } from "../load/job-age.ts";
-import { askJobAge, CURRENT_JOB } from "../load/job-age.ts";
+import { declaredRemote, localRemote, type RemoteFor, requireSeparateFolders } from "../load/branches.ts";
+import { askJobAge, CURRENT_JOB, type JobAge } from "../load/job-age.ts";
 import type { FleetOptions, Session } from "../load/session.ts";
 import type { Report } from "../report/report.ts";
 import { runPipeline } from "../run/pipeline.ts";
-import type { Overrides, Run, RunCommand } from "../run/run.ts";
-import { createRun, stampingLimit } from "../run/run.ts";
+import { createRun, type Overrides, type Run, type RunCommand, stampingLimit } from "../run/run.ts";
 
 export interface RepositoryOptions extends FleetOptions, Overrides {
   /** Use the bare repositories `<local>/<cluster>.git` in place of the Clusters' own. Publishing makes missing ones. */

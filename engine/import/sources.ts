@@ -6,8 +6,7 @@ import { originOf } from "../../functions/yaml/origin.ts";
 import { parseDocuments } from "../../functions/yaml/parse.ts";
 import { type Fields, isFields, isList, own, toNode, toValue, type Value } from "../../functions/yaml/value.ts";
 import { ensure } from "../../support/collections.ts";
-import type { Path } from "../../support/problem.ts";
-import { fault, type Origin, type Problem, problem, within } from "../../support/problem.ts";
+import { fault, type Origin, type Path, type Problem, problem, within } from "../../support/problem.ts";
 import { FleetBuilder } from "../../topology/fleet/fleet.ts";
 import { MAX_FLEET_FILE_BYTES } from "../load/files.ts";
 

@@ -5,8 +5,7 @@ import { parseDocuments } from "../../functions/yaml/parse.ts";
 import { lineOf } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
 import { compareText, once } from "../../support/collections.ts";
-import type { Origin } from "../../support/problem.ts";
-import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts";
+import { Fault, fault, type Origin, type Problem, problemsOf } from "../../support/problem.ts";
 import { BLUEPRINT_MARKERS } from "../../topology/fleet/blueprint.ts";
 import { type Fleet, FleetBuilder } from "../../topology/fleet/fleet.ts";
 

@@ -5,8 +5,7 @@ import { isInside } from "../../functions/pipeline/package-files.ts";
 import { copyRevision } from "../../repositories/git/local.ts";
 import { fault } from "../../support/problem.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
-import type { Locate } from "./files.ts";
-import { loadFleet } from "./files.ts";
+import { type Locate, loadFleet } from "./files.ts";
 import type { Session } from "./session.ts";
 
 /** Runs `work` with a way to find files as they were at `ref`. What lies outside the fleet's repository is as it is now. */

@@ -1,9 +1,7 @@
 import type { Address } from "../../repositories/destinations/destination.ts";
 import { groupBy } from "../../support/collections.ts";
-import type { Problem } from "../../support/problem.ts";
-import { problemsOf } from "../../support/problem.ts";
-import type { Accepted } from "../../topology/decide/commit.ts";
-import { clusterContents, commitMessage } from "../../topology/decide/commit.ts";
+import { type Problem, problemsOf } from "../../support/problem.ts";
+import { type Accepted, clusterContents, commitMessage } from "../../topology/decide/commit.ts";
 import { decideAgain } from "../../topology/decide/decide.ts";
 import { Verdicts } from "../../topology/decide/verdict.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
@@ -16,8 +14,7 @@ import type { RunDecision } from "./decide.ts";
 import { afterLostRace } from "./races.ts";
 import { haltUpdatesIn, recordHalts } from "./record-halts.ts";
 import type { Run } from "./run.ts";
-import type { BranchSurvey } from "./survey.ts";
-import { proposalsOf, surveyBranch } from "./survey.ts";
+import { type BranchSurvey, proposalsOf, surveyBranch } from "./survey.ts";
 
 /** A branch after the run, and what became of each of its proposals. */
 export interface Applied {

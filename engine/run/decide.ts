@@ -1,5 +1,4 @@
-import type { DecideOptions, Decision } from "../../topology/decide/decide.ts";
-import { decide } from "../../topology/decide/decide.ts";
+import { type DecideOptions, type Decision, decide } from "../../topology/decide/decide.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
 

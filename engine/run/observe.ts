@@ -1,11 +1,8 @@
 import { partition } from "../../support/collections.ts";
-import type { Problem } from "../../support/problem.ts";
-import { fault, problemsOf, within } from "../../support/problem.ts";
-import type { Health, Observation } from "../../topology/decide/health.ts";
-import { holdsChange } from "../../topology/decide/health.ts";
+import { fault, type Problem, problemsOf, within } from "../../support/problem.ts";
+import { type Health, holdsChange, type Observation } from "../../topology/decide/health.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
-import type { History } from "../../topology/records/history.ts";
-import { publishedAt } from "../../topology/records/history.ts";
+import { type History, publishedAt } from "../../topology/records/history.ts";
 import type { Publication } from "../../topology/records/record.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";

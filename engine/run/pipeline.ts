@@ -1,19 +1,16 @@
 import type { Approvals } from "../../topology/decide/decide.ts";
 import { needsHealth } from "../../topology/decide/rollout.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
-import type { RemoteFor } from "../load/branches.ts";
-import { branchesOf } from "../load/branches.ts";
+import { branchesOf, type RemoteFor } from "../load/branches.ts";
 import { CURRENT_JOB } from "../load/job-age.ts";
 import type { Progress } from "../load/session.ts";
 import type { HeldRemovals, Report } from "../report/report.ts";
 import { apply } from "./apply.ts";
-import type { RunDecision } from "./decide.ts";
-import { decideRun } from "./decide.ts";
+import { decideRun, type RunDecision } from "./decide.ts";
 import { observe } from "./observe.ts";
 import { heldRemovalsOf, reportRun } from "./report.ts";
 import { requireKnownNames } from "./retired-names.ts";
-import type { Run } from "./run.ts";
-import { clustersToRead } from "./run.ts";
+import { clustersToRead, type Run } from "./run.ts";
 import { surveyBranch } from "./survey.ts";
 
 /** How the pipeline keeps in touch with the person who started it. */

@@ -1,13 +1,10 @@
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { Address, NewCommit } from "../../repositories/destinations/destination.ts";
-import { stateAddress } from "../../repositories/destinations/destination.ts";
+import { type Address, type NewCommit, stateAddress } from "../../repositories/destinations/destination.ts";
 import { fault } from "../../support/problem.ts";
 import type { Decision } from "../../topology/decide/decide.ts";
-import type { HaltUpdate } from "../../topology/records/halts.ts";
-import { haltsContents, readHalts, STATE_BRANCH, updatedHalts } from "../../topology/records/halts.ts";
-import type { Content, History } from "../../topology/records/history.ts";
-import { treeAt } from "../../topology/records/history.ts";
+import { type HaltUpdate, haltsContents, readHalts, STATE_BRANCH, updatedHalts } from "../../topology/records/halts.ts";
+import { type Content, type History, treeAt } from "../../topology/records/history.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { afterLostRace } from "./races.ts";
 import type { Run } from "./run.ts";

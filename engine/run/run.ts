@@ -5,8 +5,8 @@ import type { Clock } from "../../support/clock.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { ConflictPolicy } from "../../topology/schema/topology.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";
+import type { SurveyOptions } from "../../topology/survey/propose.ts";
 import type { Scope } from "../../topology/survey/scope.ts";
-import type { SurveyOptions } from "../../topology/survey/survey.ts";
 import type { HealthSource } from "../health/sources.ts";
 import type { JobAge } from "../load/job-age.ts";
 /** The choices with which a person overrides the safeguards for one run. */

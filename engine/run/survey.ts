@@ -1,15 +1,11 @@
-import type { Tips } from "../../repositories/destinations/destination.ts";
-import { NO_TIPS } from "../../repositories/destinations/destination.ts";
-import type { Problem } from "../../support/problem.ts";
-import { problemsOf } from "../../support/problem.ts";
+import { NO_TIPS, type Tips } from "../../repositories/destinations/destination.ts";
+import { type Problem, problemsOf } from "../../support/problem.ts";
 import type { History } from "../../topology/records/history.ts";
 import type { RevertMark } from "../../topology/records/reverts.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { BranchContext } from "../../topology/survey/branch-context.ts";
-import type { Proposal } from "../../topology/survey/proposal.ts";
-import { isPending } from "../../topology/survey/proposal.ts";
-import type { ClusterSurvey } from "../../topology/survey/survey.ts";
-import { surveyCluster, unreadableCluster } from "../../topology/survey/survey.ts";
+import { isPending, type Proposal } from "../../topology/survey/proposal.ts";
+import { type ClusterSurvey, surveyCluster, unreadableCluster } from "../../topology/survey/survey.ts";
 import type { Branch } from "../load/branches.ts";
 import type { Run } from "./run.ts";
 

@@ -1,7 +1,6 @@
 import picomatch from "picomatch/posix.js";
 import * as z from "zod";
-import type { Path } from "../../support/problem.ts";
-import { fault, fieldName } from "../../support/problem.ts";
+import { fault, fieldName, type Path } from "../../support/problem.ts";
 import { compileRegex, escapeRegex } from "../../support/regex.ts";
 import { dottedPath, update, updateEverywhere } from "../krm/field-path.ts";
 import { type Config, configData, eachResource, type Result, type Step } from "../krm/function.ts";

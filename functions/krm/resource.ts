@@ -1,6 +1,5 @@
 import { posix } from "node:path";
-import type { Path } from "../../support/problem.ts";
-import { fault, type Origin } from "../../support/problem.ts";
+import { fault, type Origin, type Path } from "../../support/problem.ts";
 import { originOf } from "../yaml/origin.ts";
 import type { Document } from "../yaml/parse.ts";
 import { type Collection, get, itemsOf, type Node, textAt } from "../yaml/tree.ts";

@@ -1,5 +1,4 @@
-import type { Path } from "../../support/problem.ts";
-import { fault } from "../../support/problem.ts";
+import { fault, type Path } from "../../support/problem.ts";
 import { put, withEntries } from "../yaml/edit.ts";
 import { plainScalar } from "../yaml/spelling.ts";
 import { type Collection, EMPTY_LIST, EMPTY_MAP, entry, get, isNull, type Node, scalar } from "../yaml/tree.ts";

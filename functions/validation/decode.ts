@@ -1,6 +1,5 @@
 import * as z from "zod";
-import type { Path } from "../../support/problem.ts";
-import { Fault, type Origin, problem, within } from "../../support/problem.ts";
+import { Fault, type Origin, type Path, problem, within } from "../../support/problem.ts";
 import { listSome, suggest } from "../../support/wording.ts";
 import { type Fields, isFields, Spelled, unspelled, type Value } from "../yaml/value.ts";
 

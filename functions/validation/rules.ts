@@ -1,5 +1,4 @@
-import type { Path } from "../../support/problem.ts";
-import { fault, fieldName } from "../../support/problem.ts";
+import { fault, fieldName, type Path } from "../../support/problem.ts";
 import { compileRegex } from "../../support/regex.ts";
 import { listSome, shorten, suggest } from "../../support/wording.ts";
 import {

@@ -1,6 +1,5 @@
 import type { Origin, Path } from "../../support/problem.ts";
-import type { Node } from "./tree.ts";
-import { lineOf } from "./tree.ts";
+import { lineOf, type Node } from "./tree.ts";
 
 /** Where a field of a parsed document came from. Without the document, problems name the file alone. */
 export function originOf(file: string, document: Node | undefined, ...path: Path): Origin {

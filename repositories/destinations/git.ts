@@ -1,12 +1,10 @@
 import { Fault } from "../../support/problem.ts";
 import { STATE_BRANCH } from "../../topology/records/halts.ts";
-import type { Commit, History } from "../../topology/records/history.ts";
-import { NO_HISTORY } from "../../topology/records/history.ts";
+import { type Commit, type History, NO_HISTORY } from "../../topology/records/history.ts";
 import { Damaged } from "../git/cache.ts";
 import type { GitClient } from "../git/client.ts";
 import { GitCommit } from "../git/commit.ts";
-import type { Address, Destination, NewCommit, Tips } from "./destination.ts";
-import { NO_TIPS } from "./destination.ts";
+import { type Address, type Destination, type NewCommit, NO_TIPS, type Tips } from "./destination.ts";
 
 const STATE_REF = `refs/heads/${STATE_BRANCH}`;
 const MAX_DAMAGED_WRITES = 3;

@@ -1,10 +1,8 @@
 import { blobId, digest } from "../../support/digest.ts";
 import type { Commit, History } from "../../topology/records/history.ts";
-import type { Tree } from "../../topology/records/published.ts";
-import { FOLDERS } from "../../topology/records/published.ts";
+import { FOLDERS, type Tree } from "../../topology/records/published.ts";
 import { RECORDS } from "../../topology/records/record.ts";
-import type { Address, Destination, NewCommit, Tips } from "./destination.ts";
-import { stateAddress } from "./destination.ts";
+import { type Address, type Destination, type NewCommit, stateAddress, type Tips } from "./destination.ts";
 
 /** Repositories that exist only in this process. */
 export class MemoryDestination implements Destination {

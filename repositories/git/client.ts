@@ -5,12 +5,10 @@ import pLimit from "p-limit";
 import { Fault, fault } from "../../support/problem.ts";
 import { type Author, authorEnvironment, configuredAuthor } from "./author.ts";
 import { Cache, Damaged, defaultCacheDirectory, type Slot } from "./cache.ts";
-import type { GitRunner } from "./git.ts";
-import { causeOf, type Environment, type GitResult, userEnvironment, withSettings } from "./git.ts";
+import { causeOf, type Environment, type GitResult, type GitRunner, userEnvironment, withSettings } from "./git.ts";
 import { Hosts } from "./hosts.ts";
 import { ObjectReader } from "./object-reader.ts";
-import type { CommitObject } from "./object-writer.ts";
-import { ObjectWriter } from "./object-writer.ts";
+import { type CommitObject, ObjectWriter } from "./object-writer.ts";
 import { type Remote, withCredentials } from "./remote.ts";
 
 export interface GitOptions {

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { describeProblem, fault, problemsOf } from "../../support/problem.ts";
-import type { GitResult, GitRunner } from "./git.ts";
-import { causeOf, userEnvironment } from "./git.ts";
+import { causeOf, type GitResult, type GitRunner, userEnvironment } from "./git.ts";
 
 /** A CI job that waits on an unreachable remote would hold up a publish that is most likely in order. */
 const TIMEOUT_MS = 30_000;

@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fault } from "../../support/problem.ts";
-import type { GitRunner } from "./git.ts";
-import { causeOf, userEnvironment } from "./git.ts";
+import { causeOf, type GitRunner, userEnvironment } from "./git.ts";
 
 /** Makes a bare repository unless there is one. It appears whole or not at all. */
 export async function ensureBareRepository(git: GitRunner, path: string, branch: string): Promise<void> {

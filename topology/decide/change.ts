@@ -1,6 +1,5 @@
 import { digest } from "../../support/digest.ts";
-import type { Publication } from "../records/record.ts";
-import { isLater } from "../records/record.ts";
+import { isLater, type Publication } from "../records/record.ts";
 import type { Member, Rollout } from "./rollout.ts";
 import { REST } from "./wave-plan.ts";
 

@@ -2,8 +2,17 @@ import { asCommentText } from "../../functions/yaml/edit.ts";
 import { compareText } from "../../support/collections.ts";
 import { count, listSome } from "../../support/wording.ts";
 import type { Content } from "../records/history.ts";
-import type { LoggedRemoval, Publication, Writer } from "../records/record.ts";
-import { ABSENT, FORMAT, printRecord, printRemovals, REMOVALS_LOG, recordPath } from "../records/record.ts";
+import {
+  ABSENT,
+  FORMAT,
+  type LoggedRemoval,
+  type Publication,
+  printRecord,
+  printRemovals,
+  REMOVALS_LOG,
+  recordPath,
+  type Writer,
+} from "../records/record.ts";
 import { TOPOLOGY_TRAILER } from "../records/reverts.ts";
 import { KUBERNETES } from "../stamping/output.ts";
 import type { Pending } from "../survey/proposal.ts";

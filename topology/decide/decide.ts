@@ -1,24 +1,18 @@
 import { groupBy } from "../../support/collections.ts";
 import type { Problem } from "../../support/problem.ts";
 import type { HaltUpdate } from "../records/halts.ts";
-import type { Topology } from "../schema/resources.ts";
-import { ownerOf } from "../schema/resources.ts";
-import type { Pending, Proposal } from "../survey/proposal.ts";
-import { isPending } from "../survey/proposal.ts";
+import { ownerOf, type Topology } from "../schema/resources.ts";
+import { isPending, type Pending, type Proposal } from "../survey/proposal.ts";
 import type { Scope } from "../survey/scope.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
 import { freezeOf } from "./freeze.ts";
-import type { HeldRemovalSet } from "./guard.ts";
-import { guardRemovals } from "./guard.ts";
+import { guardRemovals, type HeldRemovalSet } from "./guard.ts";
 import type { Health } from "./health.ts";
 import { rollbacksIn } from "./rollback.ts";
-import type { Rollout, RolloutContext } from "./rollout.ts";
-import { rolloutsOf } from "./rollout.ts";
-import type { Ruling } from "./verdict.ts";
-import { stop, Verdicts } from "./verdict.ts";
+import { type Rollout, type RolloutContext, rolloutsOf } from "./rollout.ts";
+import { type Ruling, stop, Verdicts } from "./verdict.ts";
 import { wavesOf } from "./wave-plan.ts";
-import type { RolloutResult } from "./waves.ts";
-import { advance } from "./waves.ts";
+import { advance, type RolloutResult } from "./waves.ts";
 
 /** What a person has allowed. */
 export interface Approvals {

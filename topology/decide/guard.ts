@@ -2,12 +2,10 @@ import { groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
 import { count, listSome } from "../../support/wording.ts";
 import type { TopologySpec } from "../schema/topology.ts";
-import type { Proposal, Removal, Subject } from "../survey/proposal.ts";
-import { removalIn } from "../survey/proposal.ts";
+import { type Proposal, type Removal, removalIn, type Subject } from "../survey/proposal.ts";
 import type { Scope } from "../survey/scope.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
-import type { Verdicts } from "./verdict.ts";
-import { stop } from "./verdict.ts";
+import { stop, type Verdicts } from "./verdict.ts";
 
 const APPROVAL_LENGTH = 12;
 const PROTECTED_KINDS = [
@@ -45,10 +43,11 @@ export function guardRemovals(
   options: GuardOptions,
 ): HeldRemovalSet | undefined {
   const { scope, surveys } = options;
-  const going = proposals.filter((each) => verdicts.goes(each) && scope.hasCluster(each.cluster));
+  const removing = proposals.filter(removalIn);
+  const going = removing.filter((each) => verdicts.goes(each) && scope.hasCluster(each.cluster));
   // Those that are frozen or held count too, and so does each cluster that the run cannot see.
   const unseen = scope.unseenClusters + surveys.filter(({ problems }) => problems.length > 0).length;
-  const wholeVariants = proposals.filter((each) => removalIn(each)?.isWhole).length + unseen;
+  const wholeVariants = removing.filter((each) => removalIn(each)?.isWhole).length + unseen;
   const guarded = going.flatMap((proposal) => {
     const removal = removalIn(proposal);
     const reason = removal && reasonToHold(proposal, removal, wholeVariants, options);

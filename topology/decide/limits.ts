@@ -1,12 +1,10 @@
 import { count, listSome } from "../../support/wording.ts";
 import type { Scope } from "../survey/scope.ts";
-import type { Change } from "./change.ts";
-import { tokenFor } from "./change.ts";
+import { type Change, tokenFor } from "./change.ts";
 import { freezeOf } from "./freeze.ts";
 import { freeSlots, isHealthy, judgedBy, stateOf } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
-import type { Stop } from "./verdict.ts";
-import { stop } from "./verdict.ts";
+import { type Stop, stop } from "./verdict.ts";
 import type { Wave } from "./wave-plan.ts";
 
 /** One rule's answer to how many more of a wave's clusters may get the change now, and why the others may not. */
@@ -86,8 +84,33 @@ export function standInLimit(progress: WaveInProgress, options: LimitOptions): L
   };
 }
 
+/** Why no later wave may open, however healthy the first wave is. */
+export function firstWaveStop(rollout: Rollout, options: LimitOptions): Stop | undefined {
+  const { waves, waveOf, members, surveys } = rollout;
+  const first = waves[0] as Wave;
+  if (canariesOf(rollout, options).length === 0) {
+    const reason = members.some(({ wave }) => wave === first)
+      ? "is wholly frozen"
+      : "has no cluster that is not frozen";
+    return stop(
+      "held",
+      `the first wave, ${first.name}, ${reason}, so nothing could try the change; give it a cluster`,
+      first.origin,
+    );
+  }
+  const unread = [...surveys.values()].flatMap(({ cluster, isReadable, problems }) =>
+    !isReadable && problems.length > 0 && waveOf(cluster) === first && !freezeOf(cluster, options) ? cluster : [],
+  );
+  if (unread.length === 0) return undefined;
+  return stop(
+    "waiting",
+    `waiting for wave ${first.name}: the repository of ${listSome(unread)} cannot be read, and may hold a halt; mend it, or freeze the cluster`,
+    first.origin,
+  );
+}
+
 /** The first wave's clusters that are not frozen: those that get the workload, or all of them if none does. */
-export function canariesOf(
+function canariesOf(
   { waves: [first], waveOf, members }: Rollout,
   options: Pick<LimitOptions, "scope" | "now">,
 ): string[] {

@@ -2,8 +2,7 @@ import { durationMs } from "../../support/durations.ts";
 import { count, listSome } from "../../support/wording.ts";
 import type { Change } from "./change.ts";
 import type { Member } from "./rollout.ts";
-import type { Stop } from "./verdict.ts";
-import { stop } from "./verdict.ts";
+import { type Stop, stop } from "./verdict.ts";
 import type { Wave } from "./wave-plan.ts";
 
 export interface WaveCounts {

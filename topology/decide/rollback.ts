@@ -1,9 +1,7 @@
 import { groupBy } from "../../support/collections.ts";
-import type { Publication } from "../records/record.ts";
-import { isLater } from "../records/record.ts";
+import { isLater, type Publication } from "../records/record.ts";
 import { latestOf } from "./change.ts";
-import type { Member, Rollout } from "./rollout.ts";
-import { isWatched } from "./rollout.ts";
+import { isWatched, type Member, type Rollout } from "./rollout.ts";
 
 /**
  * The members that go back to what they had before an unfinished change. They do not wait for their wave, a halt or an

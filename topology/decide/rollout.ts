@@ -1,12 +1,8 @@
 import { compareText, groupBy } from "../../support/collections.ts";
-import type { Halt } from "../records/halts.ts";
-import { mergeHalts } from "../records/halts.ts";
-import type { Publication } from "../records/record.ts";
-import { ABSENT } from "../records/record.ts";
-import type { Topology } from "../schema/resources.ts";
-import { owns } from "../schema/resources.ts";
-import type { Proposal } from "../survey/proposal.ts";
-import { isChange, isPublished, wantedDigest } from "../survey/proposal.ts";
+import { type Halt, mergeHalts } from "../records/halts.ts";
+import { ABSENT, type Publication } from "../records/record.ts";
+import { owns, type Topology } from "../schema/resources.ts";
+import { isChange, isPublished, type Proposal, wantedDigest } from "../survey/proposal.ts";
 import type { Scope } from "../survey/scope.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
 import { freezeOf } from "./freeze.ts";

@@ -1,5 +1,4 @@
-import type { Origin, Problem } from "../../support/problem.ts";
-import { problem } from "../../support/problem.ts";
+import { type Origin, type Problem, problem } from "../../support/problem.ts";
 import type { RolloutFacts } from "../records/record.ts";
 import type { Pending, Proposal } from "../survey/proposal.ts";
 
@@ -44,7 +43,8 @@ export class Verdicts {
   }
 
   set({ id }: Proposal, ruling: Ruling, wave = this.byId.get(id)?.wave): void {
-    this.byId.set(id, { ...ruling, id, wave });
+    // V8 gives each object that starts with a spread and then adds fields a shape of its own, which is slow to read.
+    this.byId.set(id, Object.assign({}, ruling, { id, wave }));
   }
 
   /** Adds to what a change that goes ahead will record. */

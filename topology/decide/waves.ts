@@ -1,24 +1,24 @@
 import { groupBy } from "../../support/collections.ts";
-import type { Problem } from "../../support/problem.ts";
-import { problem } from "../../support/problem.ts";
-import { listSome } from "../../support/wording.ts";
+import { type Problem, problem } from "../../support/problem.ts";
 import type { HaltUpdate } from "../records/halts.ts";
 import type { RolloutFacts } from "../records/record.ts";
 import { ownerOf } from "../schema/resources.ts";
-import type { Change } from "./change.ts";
-import { awaitedBy, changeOf } from "./change.ts";
-import { freezeOf } from "./freeze.ts";
-import type { Halts } from "./halts.ts";
-import { haltUpdates, judgeHalts } from "./halts.ts";
-import type { Limit, LimitOptions, WaveInProgress } from "./limits.ts";
-import { approvalLimit, canariesOf, concurrencyLimit, standInLimit } from "./limits.ts";
-import type { WaveCounts } from "./progress.ts";
-import { countsOf, judgedBy, stateOf } from "./progress.ts";
+import { awaitedBy, type Change, changeOf } from "./change.ts";
+import { haltUpdates } from "./halt-copies.ts";
+import { type Halts, judgeHalts } from "./halts.ts";
+import {
+  approvalLimit,
+  concurrencyLimit,
+  firstWaveStop,
+  type Limit,
+  type LimitOptions,
+  standInLimit,
+  type WaveInProgress,
+} from "./limits.ts";
+import { countsOf, judgedBy, stateOf, type WaveCounts, type WaveState } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
 import type { Stop, Verdicts } from "./verdict.ts";
-import { stop } from "./verdict.ts";
-import type { Wave } from "./wave-plan.ts";
-import { REST } from "./wave-plan.ts";
+import { REST, type Wave } from "./wave-plan.ts";
 
 export interface WaveReport extends WaveCounts {
   readonly name: string;
@@ -101,32 +101,39 @@ function walkWaves(rollout: Rollout, change: Change, halts: Halts, options: Wave
     const state = active.length > 0 ? stateOf(`wave ${wave.name}`, wave, active, change, options.now) : undefined;
     const limit = admit({ rollout, change, wave, members, isActive }, { gate, halts, walk }, options);
     const halted = halts.halted.find((each) => each.wave === wave);
-    const report: WaveReport = {
-      name: wave.name,
-      ...countsOf(members.map((each) => judgedBy(wave, each))),
-      state: state?.state ?? "skipped",
-      approval: limit?.approval,
-      resume: halted?.resume,
-      soakedAt: state?.state === "soaking" ? state.soakedAt : undefined,
-    };
     const isHalted = halted?.stop.state === "held" || (index === 0 && canaryStop?.state === "held");
-    const isClosed = state && state.state !== "passed" && (gate !== undefined || (halts.halted.length > 0 && !halted));
-    if (isHalted) walk.reports.push({ ...report, state: "halted" });
-    else if (isClosed) walk.reports.push({ ...report, state: "closed" });
-    else if (limit?.approval) walk.reports.push({ ...report, state: "needs-approval" });
-    else if (members.length > 0 || wave.name !== REST) walk.reports.push(report);
-
-    if (!state && !isHalted && wave.name !== REST && change.due.length > 0) {
-      const reason =
-        members.length === 0
-          ? "has none of the workload's clusters"
-          : "is wholly frozen, or its failures have been excused";
-      walk.warnings.push(problem(`wave ${wave.name} ${reason}, and is passed over`, wave.origin));
+    const isClosed = gate !== undefined || (halts.halted.length > 0 && !halted);
+    if (members.length > 0 || wave.name !== REST || isHalted) {
+      walk.reports.push({
+        name: wave.name,
+        ...countsOf(members.map((each) => judgedBy(wave, each))),
+        state: isHalted ? "halted" : reportedState(state, isClosed, limit),
+        approval: limit?.approval,
+        resume: halted?.resume,
+        soakedAt: state?.state === "soaking" ? state.soakedAt : undefined,
+      });
     }
+    if (!state && !isHalted && wave.name !== REST && change.due.length > 0)
+      walk.warnings.push(passedOver(wave, members));
     if (index === 0) gate = canaryStop;
     if (state && state.state !== "passed") gate ??= limit?.approval ? limit.stop : state.stop;
   }
   return walk;
+}
+
+function reportedState(state: WaveState | undefined, isClosed: boolean, limit: Limit | undefined): WaveReport["state"] {
+  if (!state) return "skipped";
+  if (isClosed && state.state !== "passed") return "closed";
+  return limit?.approval ? "needs-approval" : state.state;
+}
+
+function passedOver({ name, origin }: Wave, members: readonly Member[]): Problem {
+  if (members.length === 0)
+    return problem(`wave ${name} has none of the workload's clusters, and is passed over`, origin);
+  const reason = members.every(({ isFrozen }) => isFrozen)
+    ? "is wholly frozen"
+    : "has only failures that a person has resumed past";
+  return problem(`wave ${name} ${reason}, and is passed over`, origin);
 }
 
 /** Gives the wave's free slots to its due members in order, and stops the rest. Returns the limit that stopped some. */
@@ -154,31 +161,6 @@ function admit(
   for (const member of covered.slice(slots)) walk.stops.set(member, limit.stop);
   if (standIn) for (const member of covered.slice(0, slots)) walk.standIns.add(member);
   return closed || covered.length > slots ? limit : undefined;
-}
-
-/** Why no later wave may open, however healthy the first wave is. */
-function firstWaveStop(rollout: Rollout, options: LimitOptions): Stop | undefined {
-  const { waves, waveOf, members, surveys } = rollout;
-  const first = waves[0] as Wave;
-  if (canariesOf(rollout, options).length === 0) {
-    const reason = members.some(({ wave }) => wave === first)
-      ? "is wholly frozen"
-      : "has no cluster that is not frozen";
-    return stop(
-      "held",
-      `the first wave, ${first.name}, ${reason}, so nothing could try the change; give it a cluster`,
-      first.origin,
-    );
-  }
-  const unread = [...surveys.values()].flatMap(({ cluster, isReadable, problems }) =>
-    !isReadable && problems.length > 0 && waveOf(cluster) === first && !freezeOf(cluster, options) ? cluster : [],
-  );
-  if (unread.length === 0) return undefined;
-  return stop(
-    "waiting",
-    `waiting for wave ${first.name}: the repository of ${listSome(unread)} cannot be read, and may hold a halt; mend it, or freeze the cluster`,
-    first.origin,
-  );
 }
 
 /** Says in each new record how the rollout stood, which is what later runs judge by. */

@@ -4,8 +4,16 @@ import { compareText } from "../../support/collections.ts";
 import { describeLocation, fault, locate, type Origin, within } from "../../support/problem.ts";
 import { isNear } from "../../support/wording.ts";
 import { API_VERSION, GROUP } from "../schema/common.ts";
-import type { Cluster, FleetResource, Topology, WorkloadClass, WorkloadType } from "../schema/resources.ts";
-import { KINDS, ownerOf, readResource } from "../schema/resources.ts";
+import {
+  type Cluster,
+  type FleetResource,
+  KINDS,
+  ownerOf,
+  readResource,
+  type Topology,
+  type WorkloadClass,
+  type WorkloadType,
+} from "../schema/resources.ts";
 
 /** Finds an object of another API group, for injection. */
 export type FindObject = (apiVersion: string, kind: string, name: string) => Promise<Node | undefined>;

@@ -2,8 +2,7 @@ import { meets, parseRequirements } from "../../functions/krm/label-selector.ts"
 import { own } from "../../functions/yaml/value.ts";
 import { fault } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
-import type { Cluster, Topology } from "../schema/resources.ts";
-import { isSameOwner, ownerOf } from "../schema/resources.ts";
+import { type Cluster, isSameOwner, ownerOf, type Topology } from "../schema/resources.ts";
 import type { Fleet } from "./fleet.ts";
 import { branchNameOf } from "./repository.ts";
 

@@ -1,5 +1,4 @@
-import type { Published, Tree } from "./published.ts";
-import { readPublished } from "./published.ts";
+import { type Published, readPublished, type Tree } from "./published.ts";
 
 /** A file's new content: a stored blob, some text, or nothing. */
 export type Content = { readonly blob: string } | { readonly text: string } | undefined;

@@ -1,10 +1,7 @@
 import { compareText, partition } from "../../support/collections.ts";
-import type { Commit, History } from "./history.ts";
-import { publishedAt } from "./history.ts";
-import type { Published } from "./published.ts";
-import { lastPublication } from "./published.ts";
-import type { Publication } from "./record.ts";
-import { isLater } from "./record.ts";
+import { type Commit, type History, publishedAt } from "./history.ts";
+import { lastPublication, type Published } from "./published.ts";
+import { isLater, type Publication } from "./record.ts";
 
 // A person who reverts Topovar's commit takes the record back with the output, so the branch's tip alone looks as if
 // the change had never been made. The revert shows only against the last commit that Topovar made: a record there is

@@ -1,15 +1,10 @@
 import { decode } from "../../functions/validation/decode.ts";
-import type { Fields } from "../../functions/yaml/value.ts";
-import { sortKeys } from "../../functions/yaml/value.ts";
-import type { Origin } from "../../support/problem.ts";
-import { fault, within } from "../../support/problem.ts";
+import { type Fields, sortKeys } from "../../functions/yaml/value.ts";
+import { fault, type Origin, within } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
-import type { ClassSpec, TypeSpec } from "./classes.ts";
-import { classSchema, typeSchema } from "./classes.ts";
-import type { ClusterSpec, SiteReport } from "./cluster.ts";
-import { clusterSchema } from "./cluster.ts";
-import type { TopologySpec } from "./topology.ts";
-import { topologySchema } from "./topology.ts";
+import { type ClassSpec, classSchema, type TypeSpec, typeSchema } from "./classes.ts";
+import { type ClusterSpec, clusterSchema, type SiteReport } from "./cluster.ts";
+import { type TopologySpec, topologySchema } from "./topology.ts";
 
 export const KINDS = ["Topology", "Cluster", "WorkloadClass", "WorkloadType"] as const;
 export type Kind = (typeof KINDS)[number];

@@ -8,8 +8,7 @@ import { stackOf, type Workload, workloadsOf } from "../fleet/layers.ts";
 import { Inventory, type Names } from "../fleet/selection.ts";
 import { sharesOf } from "../fleet/split.ts";
 import { constantProblems, type ShareOf } from "../inputs/inputs.ts";
-import type { Cluster, Topology } from "../schema/resources.ts";
-import { ownerOf } from "../schema/resources.ts";
+import { type Cluster, ownerOf, type Topology } from "../schema/resources.ts";
 import { type CompiledWorkload, type Sources, WorkloadCompiler } from "./compiled-workload.ts";
 import { sourceDigest } from "./source.ts";
 

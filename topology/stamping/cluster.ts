@@ -1,8 +1,7 @@
 import { type Problem, problem, problemsOf } from "../../support/problem.ts";
 import type { FindObject } from "../fleet/fleet.ts";
 import type { Workload } from "../fleet/layers.ts";
-import type { Cluster } from "../schema/resources.ts";
-import { ownerOf } from "../schema/resources.ts";
+import { type Cluster, ownerOf } from "../schema/resources.ts";
 import type { Assignment } from "./assign.ts";
 import { borrowings, objectsOf, resolveOwnership } from "./ownership.ts";
 import { stamp, type Variant } from "./stamp.ts";

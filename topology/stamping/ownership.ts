@@ -3,8 +3,7 @@ import { get, itemsOf, type Node, textAt } from "../../functions/yaml/tree.ts";
 import { canonicalJson, toValue } from "../../functions/yaml/value.ts";
 import { ensure, groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
-import type { Output } from "./output.ts";
-import { DEPLOYMENT } from "./output.ts";
+import { DEPLOYMENT, type Output } from "./output.ts";
 
 const NAMESPACE = "Namespace/";
 

@@ -1,17 +1,12 @@
 import { groupBy, once } from "../../support/collections.ts";
 import { problemsOf } from "../../support/problem.ts";
 import { prefixOf } from "../fleet/repository.ts";
-import type { Halt } from "../records/halts.ts";
-import { readHalts } from "../records/halts.ts";
-import type { History } from "../records/history.ts";
-import { publishedAt, treeAt } from "../records/history.ts";
-import type { Published } from "../records/published.ts";
-import { recordsIn } from "../records/published.ts";
+import { type Halt, readHalts } from "../records/halts.ts";
+import { type History, publishedAt, treeAt } from "../records/history.ts";
+import { type Published, recordsIn } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
-import type { Revert, RevertMark } from "../records/reverts.ts";
-import { revertMarks, revertsAt } from "../records/reverts.ts";
-import type { Cluster } from "../schema/resources.ts";
-import { namesOfCluster } from "../schema/resources.ts";
+import { type Revert, type RevertMark, revertMarks, revertsAt } from "../records/reverts.ts";
+import { type Cluster, namesOfCluster } from "../schema/resources.ts";
 
 /** Where a cluster's output lies, apart from the folder that its Cluster names. */
 export interface MisplacedOutput {

@@ -2,27 +2,30 @@ import type { Files } from "../../functions/krm/files.ts";
 import { objectId } from "../../functions/krm/resource.ts";
 import { asPublished } from "../../functions/margo/formats.ts";
 import { blobId } from "../../support/digest.ts";
-import type { Problem } from "../../support/problem.ts";
-import { problem } from "../../support/problem.ts";
+import { type Problem, problem } from "../../support/problem.ts";
 import { differences } from "../merge/differences.ts";
-import type { Placed } from "../merge/documents.ts";
-import { documentsOf } from "../merge/documents.ts";
-import type { Published } from "../records/published.ts";
-import { lastPublication, readManifests, UNPUBLISHED } from "../records/published.ts";
-import type { Publication, WorkloadRecord, Writer } from "../records/record.ts";
-import { ABSENT, renderDigest } from "../records/record.ts";
+import { documentsOf, type Placed } from "../merge/documents.ts";
+import { lastPublication, type Published, readManifests, UNPUBLISHED } from "../records/published.ts";
+import { ABSENT, type Publication, renderDigest, type WorkloadRecord, type Writer } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import { DEPLOYMENT, filesOf, MARGO, resourcesOf } from "../stamping/output.ts";
 import { objectsOf } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import { editsFor } from "./edits.ts";
-import type { MergedEdits } from "./hand-edits.ts";
-import { mergeHandEdits } from "./hand-edits.ts";
+import { type MergedEdits, mergeHandEdits } from "./hand-edits.ts";
 import { changedImmutables } from "./immutable.ts";
 import { maskingFor } from "./masking.ts";
-import type { Action, Blocked, FieldChange, FileEdit, Pending, Proposal, Subject } from "./proposal.ts";
-import { proposalBase } from "./proposal.ts";
+import {
+  type Action,
+  type Blocked,
+  type FieldChange,
+  type FileEdit,
+  type Pending,
+  type Proposal,
+  proposalBase,
+  type Subject,
+} from "./proposal.ts";
 import { draftRecord, hasSameInputFacts } from "./record-draft.ts";
 
 /** One workload on one cluster, as the run wants it: stamped, or without a variant, gone. */
@@ -64,8 +67,8 @@ export async function compare(target: Target, published: Published, options: Com
   const present = published.workloads.get(target.workload) ?? UNPUBLISHED;
   const render = renderOf(target);
   const action = actionOf(target, render, present.record);
-  const base = { ...proposalBase(target, published), warnings: variant?.warnings ?? [], digest: render.digest };
-  if (!action && base.handEdits.length === 0) return { proposal: { ...base, kind: "current" } };
+  const base = { digest: render.digest, ...proposalBase(target, published, variant?.warnings) };
+  if (!action && base.handEdits.length === 0) return { proposal: { kind: "current", ...base } };
 
   const isNewRender = present.record?.digest !== render.digest;
   const objects = variant ? objectsOf(variant, borrowed) : [];
@@ -84,7 +87,7 @@ export async function compare(target: Target, published: Published, options: Com
 
   const merge = await mergeHandEdits(target, { render, objects }, published);
   if (merge.isHeld) return refuse("held", merge.problems, merge.before);
-  if (!action) return { proposal: { ...base, kind: "current" }, before: merge.before };
+  if (!action) return { proposal: { kind: "current", ...base }, before: merge.before };
 
   const record = variant && draftRecord({ ...target, variant }, { render, objects }, present.record);
   const files = { workload: target.workload, render, final: merge.files, record };
@@ -98,8 +101,8 @@ export async function compare(target: Target, published: Published, options: Com
   };
   const proposal: Pending =
     record && action !== "remove"
-      ? { ...ready, kind: "write", action, record, blueprint: variant.compiled.blueprint.source }
-      : { ...ready, kind: "remove", action: "remove" };
+      ? { kind: "write", action, record, blueprint: variant.compiled.blueprint.source, ...ready }
+      : { kind: "remove", action: "remove", ...ready };
   return { proposal, before: merge.before, after: isNewRender ? merge.after : undefined };
 }
 

@@ -1,14 +1,10 @@
-import type { Problem } from "../../support/problem.ts";
-import { problem } from "../../support/problem.ts";
-import type { Published } from "../records/published.ts";
-import { recordsIn, unownedObjects } from "../records/published.ts";
+import { type Problem, problem } from "../../support/problem.ts";
+import { type Published, recordsIn, unownedObjects } from "../records/published.ts";
 import { isSameOwner } from "../schema/resources.ts";
-import type { WorkloadObjects } from "../stamping/ownership.ts";
-import { resolveOwnership } from "../stamping/ownership.ts";
+import { resolveOwnership, type WorkloadObjects } from "../stamping/ownership.ts";
 import type { Comparison } from "./compare.ts";
 import type { Folder } from "./holds.ts";
-import type { Proposal } from "./proposal.ts";
-import { blocked, isChange } from "./proposal.ts";
+import { blocked, isChange, type Proposal } from "./proposal.ts";
 import { removalOf } from "./removal.ts";
 
 /**
@@ -47,7 +43,7 @@ export async function checkFinalTree(
     const boundTo = [...(ownership.bonds.get(workload) ?? []), ...possibleHomes.map((each) => each.workload)];
     const clash = ownership.clashes.get(workload);
     const errors = [...duplicatesOf(own, unowned), ...(clash ? [problem(clash)] : [])];
-    return blocked({ ...proposal, removal, changes, boundTo }, "failed", errors);
+    return blocked(Object.assign({}, proposal, { removal, changes, boundTo }), "failed", errors);
   };
   return Promise.all(proposals.map(check));
 }

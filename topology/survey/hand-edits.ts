@@ -1,17 +1,12 @@
 import type { Files } from "../../functions/krm/files.ts";
-import type { Problem } from "../../support/problem.ts";
-import { problem, problemsOf } from "../../support/problem.ts";
-import type { Placed } from "../merge/documents.ts";
-import { documentsOf } from "../merge/documents.ts";
-import type { Conflict } from "../merge/resources.ts";
-import { mergeFiles } from "../merge/resources.ts";
-import type { Published } from "../records/published.ts";
-import { editedPaths, readBases, readManifests, UNPUBLISHED } from "../records/published.ts";
+import { type Problem, problem, problemsOf } from "../../support/problem.ts";
+import { documentsOf, type Placed } from "../merge/documents.ts";
+import { type Conflict, mergeFiles } from "../merge/resources.ts";
+import { editedPaths, type Published, readBases, readManifests, UNPUBLISHED } from "../records/published.ts";
 import { DEPLOYMENT } from "../stamping/output.ts";
 import { deploymentObjects } from "../stamping/ownership.ts";
 import type { Target } from "./compare.ts";
-import type { Masking } from "./masking.ts";
-import { maskingFor } from "./masking.ts";
+import { type Masking, maskingFor } from "./masking.ts";
 import type { RenderedObjects } from "./record-draft.ts";
 
 /** A render with people's edits in it. */

@@ -1,18 +1,14 @@
-import type { Problem } from "../../support/problem.ts";
-import { problem, within } from "../../support/problem.ts";
+import { type Problem, problem, within } from "../../support/problem.ts";
 import { prefixOf } from "../fleet/repository.ts";
-import type { Published } from "../records/published.ts";
-import { recordsIn } from "../records/published.ts";
+import { type Published, recordsIn } from "../records/published.ts";
 import type { Revert } from "../records/reverts.ts";
-import type { Cluster } from "../schema/resources.ts";
-import { isSameOwner, owns } from "../schema/resources.ts";
+import { type Cluster, isSameOwner, owns } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import type { BranchContext } from "./branch-context.ts";
 import { danglingReferences } from "./kustomizations.ts";
-import type { Pending, Proposal } from "./proposal.ts";
-import { blocked, isPending, isPublished } from "./proposal.ts";
+import { blocked, isPending, isPublished, type Pending, type Proposal } from "./proposal.ts";
+import type { SurveyOptions } from "./propose.ts";
 import type { Scope } from "./scope.ts";
-import type { SurveyOptions } from "./survey.ts";
 
 /** A cluster's folder: what it holds now, and what people have taken back. */
 export interface Folder {

@@ -1,17 +1,12 @@
-import type { Problem } from "../../support/problem.ts";
-import { fault, problem, within } from "../../support/problem.ts";
+import { fault, type Problem, problem, within } from "../../support/problem.ts";
 import type { Workload } from "../fleet/layers.ts";
-import type { Published } from "../records/published.ts";
-import { recordsIn, UNPUBLISHED } from "../records/published.ts";
-import type { Cluster } from "../schema/resources.ts";
-import { namesOfCluster, owns } from "../schema/resources.ts";
+import { type Published, recordsIn, UNPUBLISHED } from "../records/published.ts";
+import { type Cluster, namesOfCluster, owns } from "../schema/resources.ts";
 import type { StampResult } from "../stamping/cluster.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import { changedImmutables } from "./immutable.ts";
-import type { Proposal } from "./proposal.ts";
-import { blocked } from "./proposal.ts";
-import type { Rename } from "./renames.ts";
-import { renameErrors } from "./renames.ts";
+import { blocked, type Proposal } from "./proposal.ts";
+import { type Rename, renameErrors } from "./renames.ts";
 import type { Scope } from "./scope.ts";
 
 /** A URL that is copied from another Cluster must not put one site's configuration on another. */

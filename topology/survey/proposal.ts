@@ -1,6 +1,5 @@
 import type { Problem } from "../../support/problem.ts";
-import type { Published } from "../records/published.ts";
-import { editedPaths, lastPublication } from "../records/published.ts";
+import { editedPaths, lastPublication, type Published } from "../records/published.ts";
 import type { Publication, WorkloadRecord } from "../records/record.ts";
 
 export type Action = "add" | "change" | "remove";
@@ -112,7 +111,11 @@ export type Pending = Write | Remove;
 /** What a run would do with one workload on one cluster. It is plain JSON, and holds no file's text. */
 export type Proposal = Unrendered | Current | Blocked | Pending;
 
-export function proposalBase(subject: Subject, published: Published | undefined): ProposalBase {
+export function proposalBase(
+  subject: Subject,
+  published: Published | undefined,
+  warnings: readonly Problem[] = [],
+): ProposalBase {
   const { cluster, workload, topology } = subject;
   const present = published?.workloads.get(workload);
   return {
@@ -122,7 +125,7 @@ export function proposalBase(subject: Subject, published: Published | undefined)
     topology,
     published: published && lastPublication(published, workload),
     handEdits: present?.record ? editedPaths(present) : [],
-    warnings: [],
+    warnings,
   };
 }
 
@@ -141,7 +144,7 @@ export function isPending(proposal: Proposal): proposal is Pending {
 
 /** Whether the proposal would change something, blocked or not. */
 export function isChange(proposal: Proposal): proposal is Pending | (Blocked & { readonly action: Action }) {
-  return "action" in proposal && proposal.action !== undefined;
+  return proposal.kind === "blocked" ? proposal.action !== undefined : isPending(proposal);
 }
 
 /** Undefined if it is not known. */

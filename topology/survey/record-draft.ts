@@ -1,6 +1,5 @@
 import { canonicalJson } from "../../functions/yaml/value.ts";
-import type { WorkloadRecord } from "../records/record.ts";
-import { ABSENT, FORMAT } from "../records/record.ts";
+import { ABSENT, FORMAT, type WorkloadRecord } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
 import { margoIdOf } from "../stamping/output.ts";
 import { namespaceDigests } from "../stamping/ownership.ts";

@@ -1,11 +1,9 @@
 import { groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
 import { documentsOf, kindOfId } from "../merge/documents.ts";
-import type { Published } from "../records/published.ts";
-import { readBases, UNPUBLISHED } from "../records/published.ts";
+import { type Published, readBases, UNPUBLISHED } from "../records/published.ts";
 import { kubernetesFolder } from "../stamping/output.ts";
-import type { Ownership, WorkloadObjects } from "../stamping/ownership.ts";
-import { asComponentOf, isDeploymentId } from "../stamping/ownership.ts";
+import { asComponentOf, isDeploymentId, type Ownership, type WorkloadObjects } from "../stamping/ownership.ts";
 import { objectIdsIn } from "./hand-edits.ts";
 import type { Folder } from "./holds.ts";
 import { maskingFor } from "./masking.ts";

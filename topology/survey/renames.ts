@@ -1,8 +1,6 @@
-import type { Problem } from "../../support/problem.ts";
-import { problem } from "../../support/problem.ts";
+import { type Problem, problem } from "../../support/problem.ts";
 import type { Published, PublishedWorkload } from "../records/published.ts";
-import type { WorkloadRecord } from "../records/record.ts";
-import { recordsFolder } from "../records/record.ts";
+import { recordsFolder, type WorkloadRecord } from "../records/record.ts";
 import type { Assignment } from "../stamping/assign.ts";
 import { kubernetesFolder, margoFile } from "../stamping/output.ts";
 import { asComponentOf } from "../stamping/ownership.ts";

@@ -1,13 +1,9 @@
 import type { Fleet } from "../fleet/fleet.ts";
-import type { Workload } from "../fleet/layers.ts";
-import { workloadsOf } from "../fleet/layers.ts";
-import type { NarrowingOptions } from "../fleet/narrowing.ts";
-import { narrow } from "../fleet/narrowing.ts";
+import { type Workload, workloadsOf } from "../fleet/layers.ts";
+import { type NarrowingOptions, narrow } from "../fleet/narrowing.ts";
 import type { Publication } from "../records/record.ts";
-import type { Cluster, Topology } from "../schema/resources.ts";
-import { isSameOwner, ownerOf, owns } from "../schema/resources.ts";
-import type { Assignment, Assignments, Finding } from "../stamping/assign.ts";
-import { assign, assignmentOf } from "../stamping/assign.ts";
+import { type Cluster, isSameOwner, ownerOf, owns, type Topology } from "../schema/resources.ts";
+import { type Assignment, type Assignments, assign, assignmentOf, type Finding } from "../stamping/assign.ts";
 import type { Sources } from "../stamping/compiled-workload.ts";
 
 /**
