@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { folder, write } from "../support/files.ts";
 import { blueprint, cluster, configMap, topology, workload } from "../support/fleet.ts";
-import { APP, APP_FILES, commitFleet, git, show, trial } from "../support/git.ts";
+import { APP, APP_FILES, APP_INPUTS, commitFleet, git, show, trial } from "../support/git.ts";
 
 const OLD = {
   exitCode: 3,
@@ -95,6 +95,20 @@ describe("an old job", () => {
     const old = commitFleet(fleet);
     fleet.commit({ ".shared/b.yaml": cluster("b", { ring: "late" }) });
     expect(await fleet.job(fleet.checkOut(old))).toMatchObject(OLD);
+  });
+
+  it("is known by a later move of the submodule that holds its blueprint", async () => {
+    const fleet = trial(["a"], { "topology.yaml": topology(workload({ blueprint: { path: ".vendor/app" } })) });
+    const root = join(fleet.root, ".vendor");
+    write(root, blueprint(APP_FILES, { inputs: APP_INPUTS }));
+    const oldBlueprint = commitFleet({ root });
+    const oldFleet = commitFleet(fleet);
+    write(root, { "app/c.yaml": configMap("c") });
+    commitFleet({ root });
+    commitFleet(fleet);
+    git(root, "checkout", "--quiet", oldBlueprint);
+    git(fleet.root, "checkout", "--quiet", oldFleet);
+    expect(await fleet.publish()).toMatchObject(OLD);
   });
 
   it("is known by a later change to a blueprint", async () => {

@@ -184,6 +184,17 @@ describe("a Cluster", () => {
     }
   });
 
+  it.each([{ branch: "live" }, { url: "https://git.example.com/moved.git" }])(
+    "is said to start afresh by a plan against the fleet before it got %o",
+    async (moved) => {
+      const fleet = oneRepository();
+      await fleet.publishAs("a");
+      commitFleet(fleet);
+      fleet.set({ "clusters.yaml": cluster("a", {}, { repository: { url: fleet.url, ...moved } }) });
+      expect((await fleet.plan({ against: "HEAD" })).messages).toMatch(/^warning: .*starts afresh/);
+    },
+  );
+
   it("is held under a new deviceId, which would reinstall its applications", async () => {
     const fleet = oneRepository(DASHBOARD);
     await fleet.publishAs("a", { margo: { deviceId: "gw-1" } });

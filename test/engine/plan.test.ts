@@ -100,6 +100,14 @@ describe("a suspended Topology", () => {
     for (const report of [await fleet.plan({ against: "HEAD" }), await fleet.publish()])
       expect(report).toMatchObject({ variants: [], messages: expect.stringMatching(/is suspended/) });
   });
+
+  it("has changes to publish that a plan against its last suspended revision cannot show", async () => {
+    const fleet = trial();
+    fleet.want({ inputs: { image: "web:2" } }, { suspend: true });
+    commitFleet(fleet);
+    fleet.want({ inputs: { image: "web:2" } });
+    expect((await fleet.plan({ against: "HEAD" })).messages).toMatch(/^warning: .*what changed meanwhile/);
+  });
 });
 
 describe("secrets", () => {

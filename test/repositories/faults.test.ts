@@ -200,6 +200,15 @@ describe("a publish", () => {
     }
   });
 
+  it.each(["objects", "objects/pack"])("repairs a cache whose folder %s has become a file", async (name) => {
+    const fleet = trial(["a"]);
+    await fleet.publish();
+    rmSync(join(fleet.cache, name), { recursive: true });
+    writeFileSync(join(fleet.cache, name), "");
+    fleet.want({ inputs: { image: "web:2" } });
+    expect(await fleet.publish()).toMatchObject({ messages: "", commits: 1 });
+  });
+
   it("loses nothing when the cache is deleted under it", async () => {
     const fleet = trial();
     expect(await racing(fleet, () => rmSync(fleet.cache, { recursive: true }))).toMatchObject({
