@@ -51,7 +51,12 @@ export function awaitedBy({ due }: Change, index: number): Record<string, string
   const others = [index + 1, index + 2, due.length - 1]
     .map((at) => due[at % due.length] as Member)
     .filter((each) => each !== due[index]);
-  return Object.fromEntries(others.map(({ cluster, wanted }) => [cluster, wanted as string]));
+  return wantedBy(others);
+}
+
+/** The digest that each member is to have, by its cluster's name. */
+export function wantedBy(members: readonly Member[]): Record<string, string> {
+  return Object.fromEntries(members.map(({ cluster, wanted }) => [cluster, wanted as string]));
 }
 
 export function latestOf(publications: readonly Publication[]): Publication | undefined {

@@ -2,11 +2,12 @@ import { groupBy } from "../../support/collections.ts";
 import type { Halt } from "../records/halts.ts";
 import type { Publication } from "../records/record.ts";
 import { ownerOf } from "../schema/resources.ts";
-import type { Change } from "./change.ts";
+import { type Change, wantedBy } from "./change.ts";
+import { isFailing } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
 import type { Wave } from "./wave-plan.ts";
 
-/** How many other clusters a halt names. */
+/** How many other clusters a halt names. What they are to have tells whether the change is still wanted, once the failed cluster cannot. */
 const WITNESSES = 5;
 
 /** The failures that are not recorded yet, in each wave that has more than it tolerates. */
@@ -19,8 +20,7 @@ export function newHalts(rollout: Rollout, change: Change, now: number): Halt[] 
   // A cluster that was failing before this change came along is no evidence against it.
   const failing = members.filter(
     (each) =>
-      each.isCurrent &&
-      each.health?.healthy === false &&
+      isFailing(each) &&
       !haltOf(each)?.isResumed &&
       (each.isFresh || (change.due.length > 0 && change.hasReached(each))),
   );
@@ -33,10 +33,7 @@ export function newHalts(rollout: Rollout, change: Change, now: number): Halt[] 
   // The witnesses are clusters that are still to get the change, or else ones that have got it too.
   const numbers = new Set(Array.from(halting, ({ published }) => published?.change));
   const reached = members.filter((each) => each.isCurrent && !halting.has(each) && numbers.has(each.published?.change));
-  const others = [...change.due, ...reached];
-  const witnesses = Object.fromEntries(
-    others.slice(0, WITNESSES).map(({ cluster, wanted }) => [cluster, wanted as string]),
-  );
+  const witnesses = wantedBy([...change.due, ...reached].slice(0, WITNESSES));
   return [...halting].flatMap((member) => {
     if (haltOf(member)) return [];
     const { digest, previousDigest, change: number, writtenAt } = member.published as Publication;

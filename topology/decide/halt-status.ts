@@ -1,5 +1,6 @@
 import type { Halt } from "../records/halts.ts";
 import { ABSENT, isLater } from "../records/record.ts";
+import { isHealthy } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
 
 /**
@@ -16,8 +17,7 @@ export function haltStatus(halt: Halt, rollout: Rollout): HaltStatus {
   const isPinned = failed?.wanted === halt.previousDigest && halt.previousDigest !== ABSENT;
   if (isPinned && witnessesThatWant(halt, rollout).some(({ isCurrent }) => !isCurrent)) return "standing";
   const isRewritten = failed !== undefined && isWrittenSince(failed, halt, halt.writtenAt);
-  if (isRewritten && (failed.published?.source !== halt.source || (failed.isCurrent && failed.health?.healthy)))
-    return "over";
+  if (isRewritten && (failed.published?.source !== halt.source || isHealthy(failed))) return "over";
   if (!rollout.members.some((member) => member.wanted === undefined || isAbout(halt, member))) return "dormant";
   if (failed?.wanted === halt.digest && !isRewritten) return "standing";
   const isSameSource = rollout.source === halt.source;

@@ -4,6 +4,7 @@ import { type Halt, type HaltUpdate, haltId } from "../records/halts.ts";
 import { type Change, tokenFor } from "./change.ts";
 import { newHalts } from "./failures.ts";
 import { haltStatus, isAbout } from "./halt-status.ts";
+import { isHealthy } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
 import { type Stop, stop } from "./verdict.ts";
 import type { Wave } from "./wave-plan.ts";
@@ -65,7 +66,7 @@ export function judgeHalts(rollout: Rollout, change: Change, now: number, resume
   return {
     halted,
     stopOf: (member) => halted.find(({ halts, wave }) => halts.some((halt) => stops(halt, wave, member)))?.stop,
-    isExcused: (member) => excused.has(member) && !(member.isCurrent && member.health?.healthy),
+    isExcused: (member) => excused.has(member) && !isHealthy(member),
     update: { put: kept.map((halt) => ({ ...halt, isResumed: resumed.has(halt) })), drop: over.map(haltId) },
   };
 }

@@ -46,10 +46,14 @@ export function isHealthy({ isCurrent, health }: Member): boolean {
   return isCurrent && health?.healthy === true;
 }
 
+export function isFailing({ isCurrent, health }: Member): boolean {
+  return isCurrent && health?.healthy === false;
+}
+
 /** Judges the clusters by a wave's rules. `title` is what messages call them. */
 export function stateOf(title: string, wave: Wave, members: readonly Member[], change: Change, now: number): WaveState {
   const waiting = (message: string): Stop => stop("waiting", `waiting for ${title}${message}`, wave.origin);
-  const failed = members.filter(({ isCurrent, health }) => isCurrent && health?.healthy === false);
+  const failed = members.filter(isFailing);
   if (failed.length > (wave.maxFailures ?? 0))
     return {
       state: "open",

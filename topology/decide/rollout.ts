@@ -59,11 +59,7 @@ export function rolloutsOf(
   context: RolloutContext,
 ): Rollout[] {
   const { scope, surveys } = context;
-  const halts = mergeHalts(
-    [...new Set(Array.from(surveys.values(), (each) => each.halts))]
-      .flat()
-      .filter(({ owner }) => owns(topology, owner)),
-  );
+  const halts = mergeHalts(haltsIn(surveys.values()).filter(({ owner }) => owns(topology, owner)));
   return [...groupBy(proposals, ({ workload }) => workload)].flatMap(([workload, own]) => {
     // A cluster that the workload has left counts only while it is leaving others.
     const isLeaving = own.some((each) => isChange(each) && each.action === "remove");
@@ -95,13 +91,18 @@ export function needsHealth(
   scope: Scope,
   now: number,
 ): (proposal: Proposal) => boolean {
-  const halted = new Set([...new Set(surveys.map(({ halts }) => halts))].flat().map(({ workload }) => workload));
+  const halted = new Set(haltsIn(surveys).map(({ workload }) => workload));
   const isOnItsWay = (proposal: Proposal): boolean =>
     scope.topologyNamed(proposal.topology)?.spec.rollout !== undefined &&
     (isChange(proposal) || isWatched(proposal.published, now) || halted.has(proposal.workload));
   const keyOf = ({ topology, workload }: Proposal): string => `${topology} ${workload}`;
   const keys = new Set(surveys.flatMap(({ proposals }) => proposals.filter(isOnItsWay).map(keyOf)));
   return (proposal) => keys.size > 0 && keys.has(keyOf(proposal));
+}
+
+/** Surveys whose halts files are equal share one list, so each such list is taken once. */
+function haltsIn(surveys: Iterable<ClusterSurvey>): Halt[] {
+  return [...new Set(Array.from(surveys, ({ halts }) => halts))].flat();
 }
 
 function memberOf(proposal: Proposal, { waveOf }: Waves, context: RolloutContext): Member {
