@@ -47,6 +47,10 @@ export function partition<T>(items: readonly T[], test: (item: T) => boolean): [
   return parts;
 }
 
+export function distinctSorted(texts: Iterable<string>): string[] {
+  return [...new Set(texts)].sort();
+}
+
 /** Orders by code unit: a locale must not change the output. */
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;

@@ -1,5 +1,5 @@
 import type { Report } from "../../engine/report/report.ts";
-import { groupBy } from "../../support/collections.ts";
+import { distinctSorted, groupBy } from "../../support/collections.ts";
 import { describeProblem } from "../../support/problem.ts";
 import { type DiffLine, diffLines, groupTitle } from "../output/changes.ts";
 import { condense, whereOf } from "../output/problems.ts";
@@ -33,7 +33,7 @@ export interface PageModel {
 
 export function pageModel(report: Report): PageModel {
   const { variants, labels = {}, heldRemovals } = report;
-  const workloads = [...new Set(variants.map(({ workload }) => workload))].sort();
+  const workloads = distinctSorted(variants.map(({ workload }) => workload));
   const cells = new Map<string, number>();
   const clusters = Array.from(
     groupBy(variants, ({ cluster }) => cluster),

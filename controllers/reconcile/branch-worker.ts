@@ -2,7 +2,6 @@ import type { Branch } from "../../engine/load/branches.ts";
 import { type Applied, apply } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
 import { type Observed, observe } from "../../engine/run/observe.ts";
-import { haltUpdatesIn } from "../../engine/run/record-halts.ts";
 import type { Run } from "../../engine/run/run.ts";
 import { type BranchSurvey, surveyBranch } from "../../engine/run/survey.ts";
 import type { Tips } from "../../repositories/destinations/destination.ts";
@@ -87,7 +86,7 @@ export class BranchWorker {
       } else {
         this.survey = this.failedPush = this.observed = undefined;
         // The push has told us where the branch is, unless the state branch has moved too.
-        const isKnown = applied.commit && haltUpdatesIn(survey, decision).length === 0;
+        const isKnown = applied.commit && !applied.hasChangedState;
         await this.#survey(isKnown ? { ...applied.survey.tips, branch: applied.commit } : undefined);
       }
     });

@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { type HealthSource, healthSource } from "../../engine/health/sources.ts";
 import { acceptedIn } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
-import { haltUpdatesIn } from "../../engine/run/record-halts.ts";
+import { haltUpdatesIn } from "../../engine/run/record-state.ts";
 import type { Run } from "../../engine/run/run.ts";
 import { type BranchSurvey, proposalsOf } from "../../engine/run/survey.ts";
 import type { GitDestination } from "../../repositories/destinations/git.ts";

@@ -60,7 +60,9 @@ export const topologyStatusSchema = z
       .optional(),
     outputClusters: z
       .array(z.string())
-      .describe("With deletionPolicy: Delete, the clusters that may hold its output.")
+      .describe(
+        "With deletionPolicy: Delete, the clusters that may hold its output, each with a digest of its URL and branch.",
+      )
       .optional(),
     waves: z
       .array(

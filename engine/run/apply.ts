@@ -5,14 +5,13 @@ import { type Accepted, clusterContents, commitMessage } from "../../topology/de
 import { decideAgain } from "../../topology/decide/decide.ts";
 import { Verdicts } from "../../topology/decide/verdict.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
-import { STATE_BRANCH } from "../../topology/records/halts.ts";
 import { isLater } from "../../topology/records/record.ts";
 import { historyTrailers } from "../../topology/records/reverts.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
 import type { RunDecision } from "./decide.ts";
 import { afterLostRace } from "./races.ts";
-import { haltUpdatesIn, recordHalts } from "./record-halts.ts";
+import { haltUpdatesIn, recordHalts, recordSpentRemovals } from "./record-state.ts";
 import type { Run } from "./run.ts";
 import { type BranchSurvey, proposalsOf, surveyBranch } from "./survey.ts";
 
@@ -24,25 +23,33 @@ export interface Applied {
   readonly commit?: string | undefined;
   /** Why halts could not be recorded. */
   readonly haltProblems?: readonly Problem[] | undefined;
+  /** Why approved removals could not be recorded as spent. The branch's own log still has them. */
+  readonly warnings?: readonly Problem[] | undefined;
+  readonly hasChangedState?: boolean;
   /** Why the output could not be pushed. */
   readonly problems?: readonly Problem[] | undefined;
 }
 
 /** Writes what the decision has for one repository: its halts first, since those are what a crash must not lose. */
 export async function apply(run: Run, survey: BranchSurvey, decision: RunDecision): Promise<Applied> {
+  const address = survey.branch.address as Address;
   const updates = haltUpdatesIn(survey, decision);
-  const haltProblems =
-    updates.length === 0
-      ? []
-      : await recordHalts(run, survey.branch.address as Address, updates).then(() => [], problemsOf);
+  const haltProblems = updates.length > 0 ? await recordHalts(run, address, updates) : [];
   const applied = await publishOutput(run, survey, decision);
-  return {
-    ...applied,
-    haltProblems: haltProblems.map((each) => ({
-      ...each,
-      message: `cannot write to ${STATE_BRANCH}: ${each.message}`,
-    })),
-  };
+  const spent = applied.commit ? spentRemovalsIn(run, applied) : [];
+  const warnings = spent.length > 0 ? await recordSpentRemovals(run, address, spent) : [];
+  return { ...applied, haltProblems, warnings, hasChangedState: updates.length + spent.length > 0 };
+}
+
+function spentRemovalsIn(run: Run, applied: Applied): [Cluster, string[]][] {
+  const approved = acceptedIn(run, applied).filter(({ verdict }) => verdict.approval);
+  return Array.from(
+    groupBy(approved, ({ proposal }) => proposal.cluster),
+    ([name, group]) => [
+      run.scope.clusterNamed(name) as Cluster,
+      group.flatMap(({ proposal }) => proposal.removal?.id ?? []),
+    ],
+  );
 }
 
 /** Commits and pushes what may go. If the branch has moved, it is surveyed again, and the same changes go on top. */

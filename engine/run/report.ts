@@ -86,7 +86,7 @@ function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }:
     // A repository that cannot be read may hold something to remove, even if nothing is wanted there.
     const isTold = proposals.some((each) => each.kind === "unrendered" && each.problems === problems);
     if (!isTold) builder.note("error", problems, { cluster });
-    builder.note("warning", warnings, { cluster });
+    builder.note("warning", [...warnings, ...(applied.warnings ?? [])], { cluster });
     const variants = proposals.filter((each) => each.kind !== "current" || each.digest !== ABSENT);
     return variants.map((proposal) => {
       const { workload, topology, handEdits } = proposal;

@@ -1,5 +1,5 @@
-import { STATE_BRANCH } from "../../topology/records/halts.ts";
 import type { Content, History } from "../../topology/records/history.ts";
+import { STATE_BRANCH } from "../../topology/records/state.ts";
 import type { Remote } from "../git/remote.ts";
 
 /** One branch of one repository. */

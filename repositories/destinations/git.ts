@@ -1,6 +1,6 @@
 import { Fault } from "../../support/problem.ts";
-import { STATE_BRANCH } from "../../topology/records/halts.ts";
 import { type Commit, type History, NO_HISTORY } from "../../topology/records/history.ts";
+import { STATE_BRANCH } from "../../topology/records/state.ts";
 import { Damaged } from "../git/cache.ts";
 import type { GitClient } from "../git/client.ts";
 import { GitCommit } from "../git/commit.ts";

@@ -239,7 +239,7 @@ export class GitClient {
 }
 
 function markShallow({ directory }: Slot, commit: string | undefined): void {
-  // RewriteContext a file in place makes some file systems flush it to disk.
+  // Rewriting a file in place makes some file systems flush it to disk.
   rmSync(join(directory, "shallow"), { force: true });
   if (commit) writeFileSync(join(directory, "shallow"), `${commit}\n`);
 }

@@ -35,6 +35,12 @@ describeWith(["kube-apiserver", "etcd", "kubectl"], "the controller", () => {
       /git mv/,
     ],
     [
+      "its branch has changed",
+      (team) => patchCluster(team, "a", { spec: { repository: { branch: "new" } } }),
+      "DeletionBlocked",
+      /the repository or branch that a had before/,
+    ],
+    [
       "its Secret is gone",
       (team) => team.kubectl(["delete", "secret/login"]),
       "VariantsFailed",

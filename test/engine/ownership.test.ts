@@ -300,6 +300,20 @@ describe("an input that is marked later", () => {
     expect(await fleet.publish()).toMatchObject({ exitCode: 1, messages: expect.stringMatching(/is immutable/) });
   });
 
+  it.each([{}, { sensitive: true }])("cannot change in the commit that marks it %j", async (marks) => {
+    const fleet = trial(["a"]);
+    const declare = (more) =>
+      fleet.set(blueprint({}, { inputs: { ...APP_INPUTS, image: { type: "string", ...more } } }));
+    declare(marks);
+    fleet.want({ inputs: { image: "web:1" } });
+    await fleet.publish();
+    declare({ ...marks, immutable: true });
+    fleet.want({ inputs: { image: "web:2" } });
+    expect(await fleet.publish()).toMatchObject({ exitCode: 1, messages: expect.stringMatching(/is immutable/) });
+    fleet.want({ inputs: { image: "web:1", replicas: 5 } });
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 1 });
+  });
+
   it("is immutable under a new name too, if the objects stay", async () => {
     const fleet = await marked({ immutable: true });
     fleet.want({ name: "web", inputs: { image: "web:2" } });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { folder, write } from "../support/files.ts";
 import { blueprint, cluster, configMap, object, topology, workload } from "../support/fleet.ts";
-import { APP, byHand, commitTo, pathsIn, show, trial } from "../support/git.ts";
+import { APP, byHand, commitTo, git, pathsIn, show, trial } from "../support/git.ts";
 import { sh } from "../support/programs.ts";
 
 const maps = (amount, prefix = "m") => Array.from({ length: amount }, (_, at) => configMap(`${prefix}${at}`));
@@ -345,5 +345,19 @@ describe("retire", () => {
     await fleet.publish();
     fleet.want({}, { suspend: true, removal: { maxVariants: 9 } });
     expect(await fleet.retire({ cluster: ["a"] })).toMatchObject({ exitCode: 3, commits: 0 });
+  });
+});
+
+describe("an approval that still stands", () => {
+  it("does not remove again what a force-push has brought back", async () => {
+    const fleet = trial(["a"]);
+    await fleet.publish();
+    fleet.set({ "topology.yaml": topology([]) });
+    const approveRemovals = [(await fleet.publish()).heldRemovals.digest];
+    expect(await fleet.publish({ approveRemovals })).toMatchObject({ exitCode: 0, commits: 1 });
+    git(fleet.repo("a"), "update-ref", "refs/heads/main", "main~");
+    const again = await fleet.publish({ approveRemovals });
+    expect(again).toMatchObject({ exitCode: 3, commits: 0 });
+    expect(await fleet.publish({ approveRemovals: [again.heldRemovals.digest] })).toMatchObject({ commits: 1 });
   });
 });

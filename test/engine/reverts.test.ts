@@ -21,6 +21,16 @@ async function withBadChange() {
   return fleet;
 }
 
+const SIZED = { computed: { replicas: "cluster.facts.size" } };
+
+function sized(size) {
+  const fleet = trial([]);
+  const resize = (size) => fleet.set({ "clusters.yaml": cluster("a", {}, { facts: { size } }) });
+  resize(size);
+  fleet.want(SIZED);
+  return { ...fleet, resize };
+}
+
 describe("a change that a person reverted", () => {
   it.each([
     ["with git revert", REVERT],
@@ -63,6 +73,46 @@ describe("a change that a person reverted", () => {
     byHand(url, REVERT);
     expect((await publish(["b"])).commits).toBe(1);
     expect((await publish()).states).toEqual({ "a/app": "held", "b/app": "unchanged" });
+  });
+
+  it("is held when the cluster's facts change, or the workload's name", async () => {
+    const fleet = sized(2);
+    await fleet.publish();
+    fleet.want({ ...SIZED, inputs: { image: "web:bad" } });
+    await fleet.publish();
+    byHand(fleet.repo("a"), REVERT);
+    fleet.resize(3);
+    expect(await fleet.publish()).toMatchObject({ ...HELD, commits: 0 });
+    fleet.want({ ...SIZED, inputs: { image: "web:bad" }, name: "web", formerNames: ["app"] });
+    expect(await fleet.publish()).toMatchObject({ ...HELD, commits: 0 });
+  });
+
+  it("goes once the fact that caused it is mended", async () => {
+    const fleet = sized(2);
+    await fleet.publish();
+    fleet.resize(0);
+    await fleet.publish();
+    byHand(fleet.repo("a"), REVERT);
+    expect(await fleet.publish()).toMatchObject(HELD);
+    fleet.resize(3);
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 1 });
+  });
+
+  it.each([
+    ["a change", topology(workload({ inputs: { image: "web:bad" } }))],
+    ["a removal", topology([], { removal: { maxVariants: 1 } })],
+  ])("is held after the folder has moved, if it was %s", async (_, next) => {
+    const fleet = trial([]);
+    const moveTo = (directory) =>
+      fleet.set({ "clusters.yaml": cluster("a", {}, { repository: { url: fleet.repo("a"), directory } }) });
+    moveTo("old");
+    await fleet.publish();
+    fleet.set({ "topology.yaml": next });
+    await fleet.publish();
+    byHand(fleet.repo("a"), `${REVERT} && git mv old new && git commit -m Move`);
+    moveTo("new");
+    fleet.set(OTHER);
+    for (const commits of [1, 0]) expect(await fleet.publish()).toMatchObject({ ...HELD, commits });
   });
 
   it("goes with take-new", async () => {

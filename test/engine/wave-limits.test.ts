@@ -48,6 +48,32 @@ describe("a change that touches no earlier wave", () => {
     expect(await fleet.publish({ approveWave: approvalOf(held) })).toMatchObject({ exitCode: 0, commits: 2 });
   });
 
+  it("gets a trial of its own when it is committed with a change for everyone", async () => {
+    const fleet = await staged([...NAMES, "y1", "y2", "y3"], [wave("c")]);
+    fleet.want("web:2", ON_THE_EDGE);
+    await fleet.publish();
+    fleet.report(["c1", "c2"]);
+    for (const _ of [1, 2])
+      expect([(await fleet.publish()).exitCode, fleet.having("web:2"), fleet.having("web:edge")]).toEqual([
+        4,
+        "c1 c2 y1 y2 y3",
+        "x1 x2",
+      ]);
+    fleet.report(["x1", "x2"]);
+    expect([(await fleet.publish()).exitCode, fleet.having("web:edge")]).toEqual([0, "x1 x2 x3 x4"]);
+  });
+
+  it("is not an override that stays as it was", async () => {
+    const fleet = await staged(NAMES, [wave("c")]);
+    const overrides = [{ clusters: { matchLabels: { ring: "x" } }, inputs: { replicas: 5 } }];
+    fleet.want("web:1", { overrides });
+    await fleet.publish({ skipWaves: true });
+    fleet.want("web:2", { overrides });
+    await fleet.publish();
+    fleet.report(["c1", "c2"]);
+    expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 4 });
+  });
+
   it("does not ride along with one that the canaries did try", async () => {
     const fleet = await staged(NAMES, [wave("c")]);
     fleet.want("web:2");

@@ -1,5 +1,5 @@
 import { asCommentText } from "../../functions/yaml/edit.ts";
-import { compareText } from "../../support/collections.ts";
+import { distinctSorted } from "../../support/collections.ts";
 import { count, listSome } from "../../support/wording.ts";
 import type { Content } from "../records/history.ts";
 import {
@@ -50,7 +50,7 @@ export function clusterContents(
         logged.push({ ...publication, workload: proposal.formerName, digest: ABSENT, rollout: undefined, id: "" });
     }
     if (proposal.kind === "remove" || approval)
-      logged.push({ ...publication, id: proposal.removal?.id ?? "", approval });
+      logged.push({ ...publication, cluster: survey.cluster, id: proposal.removal?.id ?? "", approval });
   }
   if (logged.length > 0) contents.set(REMOVALS_LOG, { text: printRemovals([...survey.removals, ...logged]) });
   const output = [...contents].filter(([path]) => path.startsWith(KUBERNETES));
@@ -78,16 +78,15 @@ function publicationOf({ proposal, verdict }: Accepted, writer: Writer, now: num
 const VERBS = { add: "add", change: "update", remove: "remove" } as const;
 
 export function commitMessage(proposals: readonly Pending[], historyTrailers: readonly string[]): string {
-  const distinct = (texts: readonly string[]): string[] => [...new Set(texts)].sort(compareText);
   const steps = (["add", "change", "remove"] as const).flatMap((action) => {
-    const names = distinct(proposals.flatMap((each) => (each.action === action ? each.workload : [])));
+    const names = distinctSorted(proposals.flatMap((each) => (each.action === action ? each.workload : [])));
     return names.length > 0 ? `${VERBS[action]} ${listSome(names, 4)}` : [];
   });
-  const clusters = distinct(proposals.map(({ cluster }) => cluster));
+  const clusters = distinctSorted(proposals.map(({ cluster }) => cluster));
   const subject = `${steps.join("; ")} on ${clusters.length === 1 ? clusters[0] : count(clusters.length, "cluster")}`;
   const trailers = [
-    ...distinct(proposals.map(({ topology }) => `${TOPOLOGY_TRAILER}: ${topology}`)),
-    ...distinct(
+    ...distinctSorted(proposals.map(({ topology }) => `${TOPOLOGY_TRAILER}: ${topology}`)),
+    ...distinctSorted(
       proposals.flatMap((each) =>
         each.kind === "write" ? `Topovar-Blueprint: ${each.workload} ${each.blueprint}` : [],
       ),

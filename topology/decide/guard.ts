@@ -1,4 +1,4 @@
-import { groupBy } from "../../support/collections.ts";
+import { distinctSorted, groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
 import { count, listSome } from "../../support/wording.ts";
 import type { TopologySpec } from "../schema/topology.ts";
@@ -99,5 +99,5 @@ function approvalOf(pending: readonly string[], { approvals, surveys }: GuardOpt
 }
 
 function digestOf(ids: readonly string[]): string {
-  return digest([...new Set(ids)].sort().join(), APPROVAL_LENGTH);
+  return digest(distinctSorted(ids).join(), APPROVAL_LENGTH);
 }

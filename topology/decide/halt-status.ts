@@ -18,7 +18,7 @@ export function haltStatus(halt: Halt, rollout: Rollout): HaltStatus {
   if (isPinned && witnessesThatWant(halt, rollout).some(({ isCurrent }) => !isCurrent)) return "standing";
   const isRewritten = failed !== undefined && isWrittenSince(failed, halt, halt.writtenAt);
   if (isRewritten && (failed.published?.source !== halt.source || isHealthy(failed))) return "over";
-  if (!rollout.members.some((member) => member.wanted === undefined || isAbout(halt, member))) return "dormant";
+  if (!rollout.members.some((member) => member.wanted === undefined || appliesTo(halt, member))) return "dormant";
   if (failed?.wanted === halt.digest && !isRewritten) return "standing";
   const isSameSource = rollout.source === halt.source;
   if (failed?.wanted && !failed.isFrozen) return isSameSource ? "retrying" : "dormant";
@@ -49,6 +49,6 @@ function isWrittenSince({ published }: Member, halt: Halt, time: string): boolea
 }
 
 /** A change that failed stops changes, and a removal that failed stops removals. */
-export function isAbout(halt: Halt, { wanted }: Member): boolean {
+export function appliesTo(halt: Halt, { wanted }: Member): boolean {
   return wanted !== undefined && (wanted === ABSENT) === (halt.digest === ABSENT);
 }

@@ -1,9 +1,9 @@
-import { groupBy, partition } from "../../support/collections.ts";
+import { distinctSorted, groupBy, partition } from "../../support/collections.ts";
 import { listSome } from "../../support/wording.ts";
 import { type Halt, type HaltUpdate, haltId } from "../records/halts.ts";
 import { type Change, tokenFor } from "./change.ts";
 import { newHalts } from "./failures.ts";
-import { haltStatus, isAbout } from "./halt-status.ts";
+import { appliesTo, haltStatus } from "./halt-status.ts";
 import { isHealthy } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
 import { type Stop, stop } from "./verdict.ts";
@@ -50,12 +50,12 @@ export function judgeHalts(rollout: Rollout, change: Change, now: number, resume
     inForce.filter((each) => resumed.has(each)).map(({ cluster }) => rollout.memberNamed(cluster)),
   );
   const unwanted = all.filter((each) => statusOf.get(each) === "dormant" || statusOf.get(each) === "retrying");
-  const fixes = groupBy(unwanted, ({ cluster }) => rollout.memberNamed(cluster));
-  const stops = (halt: Halt, wave: Wave, member: Member): boolean => {
+  const replacedHalts = groupBy(unwanted, ({ cluster }) => rollout.memberNamed(cluster));
+  const isInTheWay = (halt: Halt, wave: Wave, member: Member): boolean => {
     // A fix for one of the clusters on which a change failed does not wait for the others' fixes.
     if (
-      !isAbout(halt, member) ||
-      fixes.get(member)?.some(({ source, change }) => source === halt.source && change === halt.change)
+      !appliesTo(halt, member) ||
+      replacedHalts.get(member)?.some(({ source, change }) => source === halt.source && change === halt.change)
     )
       return false;
     // The waves before the halted one have had the change. Once the fleet says something else, they may try that.
@@ -65,14 +65,14 @@ export function judgeHalts(rollout: Rollout, change: Change, now: number, resume
   const [over, kept] = partition(all, (halt) => statusOf.get(halt) === "over");
   return {
     halted,
-    stopOf: (member) => halted.find(({ halts, wave }) => halts.some((halt) => stops(halt, wave, member)))?.stop,
+    stopOf: (member) => halted.find(({ halts, wave }) => halts.some((halt) => isInTheWay(halt, wave, member)))?.stop,
     isExcused: (member) => excused.has(member) && !isHealthy(member),
     update: { put: kept.map((halt) => ({ ...halt, isResumed: resumed.has(halt) })), drop: over.map(haltId) },
   };
 }
 
 function stopFor({ name, origin }: Wave, halts: readonly Halt[], resume: string, isRetrying: boolean): Stop {
-  const clusters = listSome([...new Set(halts.map(({ cluster }) => cluster))].sort());
+  const clusters = listSome(distinctSorted(halts.map(({ cluster }) => cluster)));
   return isRetrying
     ? stop(
         "waiting",

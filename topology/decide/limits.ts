@@ -2,7 +2,7 @@ import { count, listSome } from "../../support/wording.ts";
 import type { Scope } from "../survey/scope.ts";
 import { type Change, tokenFor } from "./change.ts";
 import { freezeOf } from "./freeze.ts";
-import { freeSlots, isHealthy, judgedBy, stateOf } from "./progress.ts";
+import { freeSlots, isHealthy, judgedBy } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
 import { type Stop, stop } from "./verdict.ts";
 import type { Wave } from "./wave-plan.ts";
@@ -13,6 +13,8 @@ export interface Limit {
   readonly stop: Stop;
   /** What a person must pass to lift it, if nothing else will. */
   readonly approval?: string | undefined;
+  /** The members that it limits; all by default. */
+  readonly among?: ReadonlySet<Member> | undefined;
 }
 
 /** One wave, as its limits see it. */
@@ -46,44 +48,6 @@ export function concurrencyLimit({ wave, members, isActive }: WaveInProgress): L
   return { slots: freeSlots(wave, active), stop: stop("waiting", message, wave.origin) };
 }
 
-/**
- * A change that no earlier wave has tried goes first to as many clusters as the first wave has. They stand in for that
- * wave, and are judged by its rules. Undefined once the change has been tried.
- */
-export function standInLimit(progress: WaveInProgress, options: LimitOptions): Limit | undefined {
-  const { rollout, change, wave, isActive } = progress;
-  const { waves, members } = rollout;
-  const [first = wave] = waves;
-  const hasTried = (member: Member): boolean =>
-    waves.indexOf(member.wave) < waves.indexOf(wave) &&
-    change.hasReached(member) &&
-    !change.isStandIn(member) &&
-    isHealthy(judgedBy(member.wave, member));
-  if (wave === first || options.scope.isRetiringClusters || members.filter(isActive).some(hasTried)) return undefined;
-  const approval = approvalFor(progress, "untried");
-  if (options.approvals.waves.includes(approval)) return undefined;
-
-  const standIns = members.filter((each) => isActive(each) && change.isStandIn(each));
-  const missing = canariesOf(rollout, options).length - standIns.length;
-  const judged = standIns.map((each) => judgedBy(first, each));
-  const state = stateOf(`the clusters that stand in for wave ${first.name}`, first, judged, change, options.now);
-  if (missing <= 0 && state.state === "passed") return undefined;
-
-  const next = change.due.filter((each) => each.wave === wave && options.scope.hasCluster(each.cluster));
-  const chosen = [...standIns, ...next.slice(0, Math.max(0, missing))];
-  const names = listSome(chosen.map(({ cluster }) => cluster));
-  const cause = `no earlier wave tried this change, so it goes to ${names} first`;
-  if (first.health !== "ignore" && !chosen.some((each) => reportsHealth(each, options.scope))) {
-    const message = `${cause}; no health is reported from there, so look for yourself, and go on with --approve-wave ${approval}`;
-    return { slots: missing, approval, stop: stop("held", message, wave.origin) };
-  }
-  const reason = missing <= 0 && "stop" in state ? state.stop.problems[0]?.message : "waiting for health from there";
-  return {
-    slots: missing,
-    stop: stop("waiting", `${cause}; ${reason}; or go on with --approve-wave ${approval}`, wave.origin),
-  };
-}
-
 /** Why no later wave may open, however healthy the first wave is. */
 export function firstWaveStop(rollout: Rollout, options: LimitOptions): Stop | undefined {
   const { waves, waveOf, members, surveys } = rollout;
@@ -110,7 +74,7 @@ export function firstWaveStop(rollout: Rollout, options: LimitOptions): Stop | u
 }
 
 /** The first wave's clusters that are not frozen: those that get the workload, or all of them if none does. */
-function canariesOf(
+export function canariesOf(
   { waves: [first], waveOf, members }: Rollout,
   options: Pick<LimitOptions, "scope" | "now">,
 ): string[] {
@@ -120,12 +84,7 @@ function canariesOf(
   return all.filter((name) => freezeOf(name, options) === undefined);
 }
 
-function reportsHealth({ cluster, health }: Member, scope: Scope): boolean {
-  const declared = scope.clusterNamed(cluster);
-  return (health ?? declared?.spec.health ?? declared?.report) !== undefined;
-}
-
 /** It names the change, and not the wave's clusters, so one that joins does not void it. */
-function approvalFor({ rollout, wave, change }: WaveInProgress, purpose: "start" | "untried"): string {
+export function approvalFor({ rollout, wave, change }: WaveInProgress, purpose: "start" | "untried"): string {
   return tokenFor(rollout, wave.name, [purpose, rollout.source, change.number]);
 }

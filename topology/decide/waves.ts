@@ -12,11 +12,11 @@ import {
   firstWaveStop,
   type Limit,
   type LimitOptions,
-  standInLimit,
   type WaveInProgress,
 } from "./limits.ts";
 import { countsOf, judgedBy, stateOf, type WaveCounts, type WaveState } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
+import { standInLimits } from "./stand-ins.ts";
 import type { Stop, Verdicts } from "./verdict.ts";
 import { REST, type Wave } from "./wave-plan.ts";
 
@@ -150,17 +150,24 @@ function admit(
   });
   if (queue.length === 0) return undefined;
   const closed = gate ? { slots: 0, stop: gate } : approvalLimit(progress, options);
-  const standIn = closed ? undefined : standInLimit(progress, options);
-  const concurrency = concurrencyLimit(progress);
-  const limit =
-    closed ?? (standIn && Math.max(0, standIn.slots) <= Math.max(0, concurrency.slots) ? standIn : concurrency);
+  const trials = closed ? [] : standInLimits(progress, options);
+  const limits = closed ? [closed] : [...trials, concurrencyLimit(progress)];
 
   // Shards may run at the same time, so each takes its share. Clusters outside the run take no slot.
-  const slots = Math.ceil(Math.max(0, limit.slots) / options.scope.shards);
-  const covered = queue.filter(({ cluster }) => options.scope.hasCluster(cluster));
-  for (const member of covered.slice(slots)) walk.stops.set(member, limit.stop);
-  if (standIn) for (const member of covered.slice(0, slots)) walk.standIns.add(member);
-  return closed || covered.length > slots ? limit : undefined;
+  const quotas = limits.map((limit) => ({ limit, free: Math.ceil(Math.max(0, limit.slots) / options.scope.shards) }));
+  const reached = new Set<Limit>(closed && [closed]);
+  for (const member of queue.filter(({ cluster }) => options.scope.hasCluster(cluster))) {
+    const own = quotas.filter(({ limit }) => limit.among?.has(member) ?? true);
+    const full = own.find(({ free }) => free === 0)?.limit;
+    if (full) {
+      walk.stops.set(member, full.stop);
+      reached.add(full);
+      continue;
+    }
+    for (const quota of own) quota.free--;
+    if (own.some(({ limit }) => trials.includes(limit))) walk.standIns.add(member);
+  }
+  return [...reached].find(({ approval }) => approval) ?? [...reached][0];
 }
 
 /** Says in each new record how the rollout stood, which is what later runs judge by. */

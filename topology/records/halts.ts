@@ -1,14 +1,11 @@
 import * as z from "zod";
-import { decodeText } from "../../functions/yaml/parse.ts";
 import { compareText, groupBy, memoize } from "../../support/collections.ts";
-import { placed } from "../../support/problem.ts";
-import { type Cluster, namesOfCluster } from "../schema/resources.ts";
+import type { Cluster } from "../schema/resources.ts";
 import type { Content } from "./history.ts";
 import type { Tree } from "./published.ts";
-import { parseStored, RECORDS } from "./record.ts";
+import { parseStored } from "./record.ts";
+import { readStateFiles, stateContents } from "./state.ts";
 
-/** The branch for facts that are not output. No agent applies it, and a revert of the output does not touch it. */
-export const STATE_BRANCH = "topovar/state";
 const HALTS_FORMAT = 1;
 
 const haltSchema = z.object({
@@ -65,15 +62,8 @@ export function updatedHalts(halts: readonly Halt[], { put, drop }: HaltUpdate):
 
 /** The halts that are kept for a cluster, on the state branch of its repository. */
 export async function readHalts(state: Tree, cluster: Cluster): Promise<readonly Halt[]> {
-  let halts: readonly Halt[] = [];
-  for (const path of namesOfCluster(cluster).map(haltsPath)) {
-    const [blob, file] = [state.files.get(path), `${STATE_BRANCH}:${path}`];
-    if (!blob) continue;
-    const text = decodeText(await state.read(blob), file);
-    const found = placed({ file }, () => parseHalts(text));
-    halts = halts.length > 0 ? [...halts, ...found] : found;
-  }
-  return halts;
+  const lists = await readStateFiles(state, "halts", cluster, parseHalts);
+  return lists.length === 1 ? (lists[0] as readonly Halt[]) : lists.flat();
 }
 
 /** Every cluster of a first wave has the same file, and they all get the same list. */
@@ -81,12 +71,5 @@ const parseHalts = memoize((text: string): readonly Halt[] => parseStored(fileSc
 
 /** The files of the state branch that keep exactly these halts for a cluster. */
 export function haltsContents(cluster: Cluster, halts: readonly Halt[]): Map<string, Content> {
-  const contents = new Map<string, Content>(namesOfCluster(cluster).map((name) => [haltsPath(name), undefined]));
-  const text = `${JSON.stringify({ format: HALTS_FORMAT, halts }, null, 2)}\n`;
-  return halts.length > 0 ? contents.set(haltsPath(cluster.name), { text }) : contents;
-}
-
-/** Clusters may share a repository, and so its state branch. Each has a file of its own. */
-function haltsPath(cluster: string): string {
-  return `${RECORDS}halts/${cluster}.json`;
+  return stateContents("halts", cluster, halts.length > 0 ? { format: HALTS_FORMAT, halts } : undefined);
 }

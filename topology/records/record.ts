@@ -21,6 +21,8 @@ const publicationSchema = z.object({
   previousDigest: z.string(),
   writtenAt: z.iso.datetime(),
   writtenBy: z.enum(["cli", "controller"]),
+  /** The digests of the blueprint and the layers that the output came from. A whole removal has none. */
+  layers: z.array(z.string()).optional(),
   /** `partial` if other clusters were still waiting for this change. Only a rollout writes this field and those below. */
   rollout: z.enum(["partial", "complete", "rollback"]).optional(),
   /** The digest of the workload's source. */
@@ -47,12 +49,18 @@ const recordSchema = publicationSchema.extend({
   margoId: z.string().optional(),
   /** As JSON; for a sensitive input, `sha256:` and the hash of the salt and that. */
   immutable: z.record(z.string(), z.string()).optional(),
+  /** A short hash of each input's value, so that one which is marked immutable later can be compared at once. */
+  inputDigests: z.record(z.string(), z.string()).optional(),
   salt: z.string().optional(),
   sensitiveFields: z.array(z.string()).optional(),
 });
 
 /** A removal that has been made: of a whole workload if its digest is empty, or else of some resources. */
-const removalSchema = publicationSchema.extend({ id: z.string(), approval: z.string().optional() });
+const removalSchema = publicationSchema.extend({
+  cluster: z.string().optional(),
+  id: z.string(),
+  approval: z.string().optional(),
+});
 
 export type Publication = z.infer<typeof publicationSchema>;
 export type WorkloadRecord = z.infer<typeof recordSchema>;

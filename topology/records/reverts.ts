@@ -1,6 +1,7 @@
 import { compareText, partition } from "../../support/collections.ts";
+import { problemsOf } from "../../support/problem.ts";
 import { type Commit, type History, publishedAt } from "./history.ts";
-import { lastPublication, type Published } from "./published.ts";
+import { lastPublication, type Published, recordsIn } from "./published.ts";
 import { isLater, type Publication } from "./record.ts";
 
 // A person who reverts Topovar's commit takes the record back with the output, so the branch's tip alone looks as if
@@ -46,17 +47,33 @@ export async function revertMarks(history: History): Promise<RevertMark[]> {
   return marks;
 }
 
-/** What the marked commits had published in one folder that is later than what it holds now. The latest is first. */
-export async function revertsAt(history: History, marks: readonly RevertMark[], now: Published): Promise<Revert[]> {
-  const reverts: Revert[] = [];
-  for (const { commit, prefix } of marks) {
-    const then = await publishedAt(await history.find(commit), prefix);
-    for (const workload of new Set([...then.workloads.keys(), ...then.removals.map((each) => each.workload)])) {
-      const publication = lastPublication(then, workload);
-      if (publication && isLater(publication, lastPublication(now, workload))) reverts.push({ commit, publication });
-    }
-  }
-  return reverts.sort((a, b) => compareText(b.publication.writtenAt, a.publication.writtenAt));
+/** A marked folder, as it was at Topovar's commit. */
+export interface MarkedFolder extends RevertMark {
+  /** Whose it was; undefined if nothing in it says. */
+  readonly cluster: string | undefined;
+  /** The last change of each workload. */
+  readonly publications: readonly Publication[];
+}
+
+export async function readMarkedFolder(history: History, mark: RevertMark): Promise<MarkedFolder> {
+  const commit = await history.find(mark.commit);
+  // Topovar writes nothing in a folder that it cannot read, so there is nothing to revert in one.
+  const then = await publishedAt(commit, mark.prefix).catch((error) => void problemsOf(error));
+  if (!then) return { ...mark, cluster: undefined, publications: [] };
+  const workloads = new Set([...then.workloads.keys(), ...then.removals.map((each) => each.workload)]);
+  return {
+    ...mark,
+    cluster: (recordsIn(then)[0] ?? then.removals.at(-1))?.cluster,
+    publications: [...workloads].flatMap((workload) => lastPublication(then, workload) ?? []),
+  };
+}
+
+/** What the marked folders had that is later than what their cluster has now. The latest is first. */
+export function revertsOf(folders: readonly MarkedFolder[], now: Published): Revert[] {
+  return folders
+    .flatMap(({ commit, publications }) => publications.map((publication) => ({ commit, publication })))
+    .filter(({ publication }) => isLater(publication, lastPublication(now, publication.workload)))
+    .sort((a, b) => compareText(b.publication.writtenAt, a.publication.writtenAt));
 }
 
 /** The trailers by which a later search knows Topovar's commit, and the reverts before it. */

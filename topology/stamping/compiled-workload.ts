@@ -3,7 +3,7 @@ import { callName, type PackageSite } from "../../functions/pipeline/call.ts";
 import type { Call } from "../../functions/pipeline/kptfile.ts";
 import { createRenderer, type Renderer } from "../../functions/pipeline/render.ts";
 import type { Runtime } from "../../functions/pipeline/runtime.ts";
-import { ensure } from "../../support/collections.ts";
+import { ensure, once } from "../../support/collections.ts";
 import { fault, type Location, type Origin, place, problemsOf, within } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
 import type { Reference } from "../expressions/variables.ts";
@@ -14,6 +14,7 @@ import { type Chains, chainsOf, inputsRead, type ShareOf, unknownInput } from ".
 import { checkImplements, type Inputs, inputsOf } from "../inputs/interface.ts";
 import type { WorkloadClass, WorkloadType } from "../schema/resources.ts";
 import { compileSettings, type Settings } from "./settings.ts";
+import { layerDigests } from "./source.ts";
 
 /** Everything that stamping needs but the cluster. Clusters that match the same overrides share one. */
 export interface CompiledWorkload {
@@ -22,6 +23,7 @@ export interface CompiledWorkload {
   readonly chains: Chains;
   readonly settings: Settings;
   readonly renderer: Renderer;
+  readonly layerDigests: () => string[];
 }
 
 /** What the pure rules need from the world. */
@@ -59,7 +61,14 @@ export class WorkloadCompiler {
     const renderers = ensure(this.#renderers, blueprint, () => new Map<string, Renderer>());
     const renderer = ensure(renderers, skipped.join(" "), () => createRenderer(site, isSkipped));
     renderer.prepare(blueprint.resources);
-    return { workload, blueprint, chains, settings, renderer };
+    return {
+      workload,
+      blueprint,
+      chains,
+      settings,
+      renderer,
+      layerDigests: once(() => layerDigests(blueprint, layers)),
+    };
   }
 
   /** The blueprints that the workload and its overrides name, whether or not a cluster gets them. */

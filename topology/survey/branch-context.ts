@@ -5,7 +5,9 @@ import { type Halt, readHalts } from "../records/halts.ts";
 import { type History, publishedAt, treeAt } from "../records/history.ts";
 import { type Published, recordsIn } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
-import { type Revert, type RevertMark, revertMarks, revertsAt } from "../records/reverts.ts";
+import type { MarkedFolder } from "../records/reverts.ts";
+import { type Revert, type RevertMark, readMarkedFolder, revertMarks, revertsOf } from "../records/reverts.ts";
+import { readSpentRemovals } from "../records/spent-removals.ts";
 import { type Cluster, namesOfCluster } from "../schema/resources.ts";
 
 /** Where a cluster's output lies, apart from the folder that its Cluster names. */
@@ -18,7 +20,9 @@ export interface MisplacedOutput {
 export class BranchContext {
   readonly #history: History;
   readonly #clusters: readonly Cluster[];
-  readonly #marks = once(async () => groupBy(await revertMarks(this.#history), ({ prefix }) => prefix));
+  readonly #marked = once(() => this.#readMarkedFolders());
+  /** The marked folders that have proved to hold no revert. */
+  readonly #settled = new Set<MarkedFolder>();
   readonly #state = once(() => treeAt(this.#history.state, ""));
   readonly #outputByCluster = once(() => this.#findAllOutput());
 
@@ -36,27 +40,42 @@ export class BranchContext {
     return this.#history.state ? readHalts(await this.#state(), cluster) : [];
   }
 
-  /** What people have reverted in a folder. Marks that prove to hold no revert are not passed on. */
-  async revertsIn(prefix: string, published: Published): Promise<Revert[]> {
-    const marks = await this.#marks();
-    const own = marks.get(prefix) ?? [];
-    const reverts = await revertsAt(this.#history, own, published);
-    marks.set(
-      prefix,
-      own.filter((mark) => reverts.some(({ commit }) => commit === mark.commit)),
-    );
-    return reverts;
+  async spentRemovalsOf(cluster: Cluster): Promise<readonly string[]> {
+    return this.#history.state ? readSpentRemovals(await this.#state(), cluster) : [];
+  }
+
+  /** What people have reverted of a cluster's output, in its folder or in one that they have moved it from since. */
+  async revertsOf(cluster: Cluster, published: Published): Promise<Revert[]> {
+    const { byPrefix, byCluster } = await this.#marked();
+    const elsewhere = namesOfCluster(cluster).flatMap((name) => byCluster.get(name) ?? []);
+    const folders = [...(byPrefix.get(prefixOf(cluster)) ?? []), ...elsewhere];
+    for (const folder of folders) if (revertsOf([folder], published).length === 0) this.#settled.add(folder);
+    return revertsOf(folders, published);
   }
 
   /** The marks that the next commit must pass on, those of clusters outside the run too. */
   async openMarks(): Promise<RevertMark[]> {
-    return [...(await this.#marks()).values()].flat();
+    return [...(await this.#marked()).byPrefix.values()]
+      .flat()
+      .filter((folder) => folder.publications.length > 0 && !this.#settled.has(folder))
+      .map(({ commit, prefix }) => ({ commit, prefix }));
   }
 
   /** The records that name this cluster, in folders that are no surveyed cluster's own. */
   async outputOf(cluster: Cluster): Promise<MisplacedOutput[]> {
     const all = await this.#outputByCluster();
     return namesOfCluster(cluster).flatMap((name) => all.get(name) ?? []);
+  }
+
+  async #readMarkedFolders(): Promise<Record<"byPrefix" | "byCluster", Map<string | undefined, MarkedFolder[]>>> {
+    const marks = await revertMarks(this.#history);
+    const folders = await Promise.all(marks.map((mark) => readMarkedFolder(this.#history, mark)));
+    const surveyed = new Set(this.#clusters.map(prefixOf));
+    const leftBehind = folders.filter(({ prefix }) => !surveyed.has(prefix));
+    return {
+      byPrefix: groupBy(folders, ({ prefix }) => prefix),
+      byCluster: groupBy(leftBehind, ({ cluster }) => cluster),
+    };
   }
 
   async #findAllOutput(): Promise<Map<string, MisplacedOutput[]>> {

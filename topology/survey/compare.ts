@@ -80,7 +80,7 @@ export async function compare(target: Target, published: Published, options: Com
   const otherWriter = action ? writtenByController(base.published, options) : [];
   if (otherWriter.length > 0) return refuse("held", otherWriter);
   const errors = [
-    ...(variant && present.record ? changedImmutables(variant, present.record) : []),
+    ...(variant && present.record ? changedImmutables(variant, comparableRecord(present.record, isNewRender)) : []),
     ...occupiedPaths(render, target.workload, published),
   ];
   if (errors.length > 0) return refuse("failed", errors);
@@ -104,6 +104,11 @@ export async function compare(target: Target, published: Published, options: Com
       ? { kind: "write", action, record, blueprint: variant.compiled.blueprint.source, ...ready }
       : { kind: "remove", action: "remove", ...ready };
   return { proposal, before: merge.before, after: isNewRender ? merge.after : undefined };
+}
+
+/** An input that has no effect may change without a new record, so its hash is old, and says nothing while the output stays. */
+function comparableRecord(record: WorkloadRecord, isNewRender: boolean): WorkloadRecord {
+  return isNewRender ? record : { ...record, inputDigests: undefined };
 }
 
 function renderOf({ variant, borrowed }: Target): Render {

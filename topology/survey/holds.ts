@@ -1,6 +1,7 @@
 import { type Problem, problem, within } from "../../support/problem.ts";
 import { prefixOf } from "../fleet/repository.ts";
 import { type Published, recordsIn } from "../records/published.ts";
+import type { Publication } from "../records/record.ts";
 import type { Revert } from "../records/reverts.ts";
 import { type Cluster, isSameOwner, owns } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
@@ -14,12 +15,14 @@ import type { Scope } from "./scope.ts";
 export interface Folder {
   readonly published: Published;
   readonly reverts: readonly Revert[];
+  /** The ids of approved removals that have been made there, even if the branch no longer shows it. */
+  readonly spentRemovals: readonly string[];
 }
 
 /** Holds the changes that would undo or break what people have done in the repository, outside the workload's files. */
 export async function applyHolds(
   proposals: readonly Proposal[],
-  { published, reverts }: Folder,
+  { published, reverts }: Omit<Folder, "spentRemovals">,
   options: SurveyOptions,
 ): Promise<Proposal[]> {
   const hold = async (proposal: Proposal): Promise<Proposal> => {
@@ -35,15 +38,26 @@ export function conflictPolicyOf(topology: string, { onConflict, scope }: Survey
 }
 
 function revertOf(proposal: Pending, reverts: readonly Revert[]): Problem[] {
-  const revert = reverts.find(
-    ({ publication }) => publication.workload === proposal.workload && publication.digest === proposal.digest,
-  );
+  const revert = reverts.find(({ publication }) => bringsBack(proposal, publication));
   if (!revert || isPublished(proposal)) return [];
   return [
     problem(
       `a person reverted this change (commit ${revert.commit.slice(0, 7)}); change the source, or pass --on-conflict take-new`,
     ),
   ];
+}
+
+/**
+ * A change to the source comes back with any render of that source, whatever has become of the cluster's facts. A change
+ * to the facts alone comes back only with the very same render.
+ */
+function bringsBack(proposal: Pending, reverted: Publication): boolean {
+  const { workload, digest, published } = proposal;
+  if (proposal.kind === "remove") return reverted.workload === workload && reverted.digest === digest;
+  if (reverted.workload !== workload && reverted.workload !== proposal.formerName) return false;
+  const hasSameLayers = (other: Pick<Publication, "layers"> | undefined): boolean =>
+    other?.layers?.join() === reverted.layers?.join();
+  return reverted.digest === digest || (hasSameLayers(proposal.record) && !hasSameLayers(published));
 }
 
 /** Starting afresh in a new folder would drop the hand edits and immutable values, and leave the old output behind. */

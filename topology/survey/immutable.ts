@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { canonicalJson, own } from "../../functions/yaml/value.ts";
+import { canonicalJson, mapFields, own } from "../../functions/yaml/value.ts";
 import { digest } from "../../support/digest.ts";
 import { type Problem, problem } from "../../support/problem.ts";
 import type { WorkloadRecord } from "../records/record.ts";
@@ -19,23 +19,35 @@ export function immutableValues(
   variant: Variant,
   old: WorkloadRecord | undefined,
 ): Pick<WorkloadRecord, "immutable" | "salt"> {
-  const inputs = immutableInputs(variant);
-  if (inputs.length === 0) return {};
-  const salt = inputs.some(([name]) => variant.sensitive.has(name))
-    ? (old?.salt ?? randomBytes(16).toString("hex"))
-    : undefined;
-  const kept = inputs.map(([name, json]) => [name, variant.sensitive.has(name) ? HASHED + digest(salt + json) : json]);
-  return { immutable: Object.fromEntries(kept), salt };
+  const salt = variant.sensitive.size > 0 ? (old?.salt ?? randomBytes(16).toString("hex")) : undefined;
+  const kept = immutableInputs(variant).map(([name, json]) => [
+    name,
+    variant.sensitive.has(name) ? HASHED + digest(salt + json) : json,
+  ]);
+  return { immutable: kept.length > 0 ? Object.fromEntries(kept) : undefined, salt };
 }
 
-export function changedImmutables(variant: Variant, { immutable, salt, margoId }: WorkloadRecord): Problem[] {
+export function inputDigests({ variables }: Variant, salt: string | undefined): Record<string, string> {
+  return mapFields(variables.inputs, (value) => shortDigest(canonicalJson(value), salt));
+}
+
+function shortDigest(json: string, salt = ""): string {
+  return digest(salt + json, 8);
+}
+
+export function changedImmutables(
+  variant: Variant,
+  { immutable, inputDigests, salt, margoId }: WorkloadRecord,
+): Problem[] {
   // A new Margo id is a new installation, which starts afresh.
   if (margoId !== margoIdOf(variant)) return [];
   return immutableInputs(variant).flatMap(([name, json]) => {
-    const old = own(immutable, name);
-    if (old === undefined || old === json || old === HASHED + digest(salt + json)) return [];
+    const kept = own(immutable, name);
+    const old = kept ?? own(inputDigests, name);
+    const spellings = kept === undefined ? [shortDigest(json, salt)] : [json, HASHED + digest(salt + json)];
+    if (old === undefined || spellings.includes(old)) return [];
     const values =
-      old.startsWith(HASHED) || variant.sensitive.has(name)
+      kept === undefined || old.startsWith(HASHED) || variant.sensitive.has(name)
         ? "has changed"
         : `was published as ${old} and is now ${json}`;
     const way = margoId ? "give the workload a new margo.id, or retire it" : "or retire the workload first";

@@ -1,5 +1,4 @@
 import type { Workload } from "../fleet/layers.ts";
-import { prefixOf } from "../fleet/repository.ts";
 import { type Published, recordsIn } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
 import { type Cluster, ownerOf } from "../schema/resources.ts";
@@ -49,8 +48,9 @@ export async function propose(
   const compared = comparisons.map(({ proposal }) => proposal);
   if (!compared.some(isChange)) return compared;
 
-  const reverts = await branch.revertsIn(prefixOf(cluster), real);
-  const checked = await checkFinalTree(comparisons, { published, reverts }, borrowed);
+  const reverts = await branch.revertsOf(cluster, real);
+  const spentRemovals = await branch.spentRemovalsOf(cluster);
+  const checked = await checkFinalTree(comparisons, { published, reverts, spentRemovals }, borrowed);
   const proposals = checked.map((each) => {
     const proposal = checkInherited(each, checked, stamped, published);
     const rename = renaming.find(({ to }) => to === proposal.workload);

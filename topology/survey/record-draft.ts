@@ -5,7 +5,7 @@ import { margoIdOf } from "../stamping/output.ts";
 import { namespaceDigests } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import type { Render, Target } from "./compare.ts";
-import { immutableValues } from "./immutable.ts";
+import { immutableValues, inputDigests } from "./immutable.ts";
 import { sensitiveFieldsOf } from "./masking.ts";
 import type { RecordDraft } from "./proposal.ts";
 
@@ -23,7 +23,7 @@ export function draftRecord(
 ): RecordDraft {
   // The controller names an owner with its namespace. The CLI may not know that, and must not drop it.
   const owner = old?.owner.includes("/") && isSameOwner(old.owner, topology) ? old.owner : topology;
-  if (old?.digest === render.digest) return { ...old, owner, cluster, ...inputFactsOf(variant, old) };
+  if (old?.digest === render.digest) return { ...old, owner, cluster, ...inputsOf(variant, old) };
   return {
     format: FORMAT,
     workload,
@@ -31,13 +31,14 @@ export function draftRecord(
     owner,
     digest: render.digest,
     previousDigest: old?.digest ?? ABSENT,
+    layers: variant.compiled.layerDigests(),
     files: render.blobs,
     previousFiles: hasRollout ? old?.files : undefined,
     objects: [...objects],
     namespaces: unlessEmpty(namespaceDigests(variant, borrowed)),
     borrowed: unlessEmpty([...borrowed]),
     margoId: margoIdOf(variant),
-    ...inputFactsOf(variant, old),
+    ...inputsOf(variant, old),
   };
 }
 
@@ -53,6 +54,15 @@ type InputFacts = Pick<WorkloadRecord, "immutable" | "salt" | "sensitiveFields">
 function inputFactsOf(variant: Variant, old: WorkloadRecord | undefined): InputFacts {
   const { immutable, salt } = immutableValues(variant, old);
   return { immutable, salt, sensitiveFields: unlessEmpty(sensitiveFieldsOf(variant)) };
+}
+
+/** All that a record says of the inputs. */
+function inputsOf(
+  variant: Variant,
+  old: WorkloadRecord | undefined,
+): InputFacts & Pick<WorkloadRecord, "inputDigests"> {
+  const facts = inputFactsOf(variant, old);
+  return { ...facts, inputDigests: unlessEmpty(inputDigests(variant, facts.salt)) };
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

@@ -14,7 +14,7 @@ export async function removalOf(
   proposal: Pending | Blocked,
   { before, after }: WorkloadObjects,
   ownership: Ownership,
-  { published, reverts }: Folder,
+  { published, reverts, spentRemovals }: Folder,
 ): Promise<Removal | undefined> {
   const { cluster, workload, action } = proposal;
   if (!after) return undefined;
@@ -31,7 +31,7 @@ export async function removalOf(
   const revert = reverts.find(({ publication }) => publication.workload === workload);
   const parts = [cluster, workload, present.recordBlob, action, ...objects, ...(revert ? [revert.commit] : [])];
   return {
-    id: unusedId(parts.join("\n"), published),
+    id: unusedId(parts.join("\n"), [...spentRemovals, ...published.removals.map(({ id }) => id)]),
     isWhole,
     isReinstall,
     // A blocked change may be blocked because its merge bases cannot be read.
@@ -51,10 +51,10 @@ function stays(id: string, siblings: readonly string[], { nextHolderOf }: Owners
   return nextHolderOf(holder === undefined ? id : asComponentOf(id, holder)) !== undefined;
 }
 
-/** An id that is in the log has been approved and removed once, and what it named has been put back since. */
-function unusedId(text: string, published: Published): string {
+/** An id that is used has been approved and removed once, and what it named has been put back since. */
+function unusedId(text: string, used: readonly string[]): string {
   const id = digest(text, 16);
-  return published.removals.some((each) => each.id === id) ? unusedId(id, published) : id;
+  return used.includes(id) ? unusedId(id, used) : id;
 }
 
 /**

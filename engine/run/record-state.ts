@@ -1,0 +1,76 @@
+import { dirname } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { type Address, type NewCommit, stateAddress } from "../../repositories/destinations/destination.ts";
+import type { Problem } from "../../support/problem.ts";
+import { fault, problemsOf } from "../../support/problem.ts";
+import type { Decision } from "../../topology/decide/decide.ts";
+import { type HaltUpdate, haltsContents, readHalts, updatedHalts } from "../../topology/records/halts.ts";
+import { type Content, type History, treeAt } from "../../topology/records/history.ts";
+import type { Tree } from "../../topology/records/published.ts";
+import { readSpentRemovals, spentRemovalsContents } from "../../topology/records/spent-removals.ts";
+import { STATE_BRANCH } from "../../topology/records/state.ts";
+import type { Cluster } from "../../topology/schema/resources.ts";
+import { afterLostRace } from "./races.ts";
+import type { Run } from "./run.ts";
+import type { BranchSurvey } from "./survey.ts";
+
+/** The branch's clusters whose halts must change. The state branch is never a repository's first, so it waits for output. */
+export function haltUpdatesIn({ branch, tips }: BranchSurvey, { haltUpdates }: Decision): [Cluster, HaltUpdate][] {
+  if (haltUpdates.size === 0 || !tips.branch) return [];
+  return branch.clusters.flatMap((cluster) => {
+    const update = haltUpdates.get(cluster.name);
+    return update ? [[cluster, update]] : [];
+  });
+}
+
+export function recordHalts(run: Run, address: Address, updates: readonly [Cluster, HaltUpdate][]): Promise<Problem[]> {
+  return writeState(run, address, "Record the halts of rollouts", async (state) => {
+    const contents: [string, Content][] = [];
+    for (const [cluster, update] of updates) {
+      const before = await readHalts(state, cluster);
+      const after = updatedHalts(before, update);
+      if (!isDeepStrictEqual(before, after)) contents.push(...haltsContents(cluster, after));
+    }
+    return contents;
+  });
+}
+
+/** `spent` has the ids of the approved removals that have just been pushed. */
+export function recordSpentRemovals(
+  run: Run,
+  address: Address,
+  spent: readonly [Cluster, readonly string[]][],
+): Promise<Problem[]> {
+  return writeState(run, address, "Record the removals that have used their approval", async (state) => {
+    const contents: [string, Content][] = [];
+    for (const [cluster, ids] of spent)
+      contents.push(...spentRemovalsContents(cluster, [...(await readSpentRemovals(state, cluster)), ...ids]));
+    return contents;
+  });
+}
+
+/** Writes to the repository's state branch, on top of whatever other runs have written there. Returns why it could not. */
+async function writeState(
+  { destination, clock }: Run,
+  address: Address,
+  subject: string,
+  contentsOn: (state: Tree) => Promise<[string, Content][]>,
+): Promise<Problem[]> {
+  const state = stateAddress(address);
+  const nextCommit = async ({ tip }: History): Promise<NewCommit | undefined> => {
+    const contents = await contentsOn(await treeAt(tip, ""));
+    if (contents.length === 0) return undefined;
+    return { parent: tip?.id, time: clock(), message: `${subject}\n`, contents: () => contents };
+  };
+  try {
+    if (address.branch === dirname(STATE_BRANCH))
+      throw fault(`git cannot have that branch beside the branch ${address.branch}; publish to another branch`);
+    for (let race = 0; ; race++) {
+      const commit = await destination.read(state, nextCommit);
+      if (!commit || (await destination.write(state, commit))) return [];
+      await afterLostRace(race);
+    }
+  } catch (error) {
+    return problemsOf(error).map((each) => ({ ...each, message: `cannot write to ${STATE_BRANCH}: ${each.message}` }));
+  }
+}
