@@ -59,6 +59,7 @@ function addFleetCommands(root: Command): void {
   ): Command =>
     define(root, name, description, ...lines)
       .argument("<fleet...>", "files and folders that hold the fleet")
+      .option("--strict", "take warnings for errors, and then write to no repository")
       .action(async (fleet, options) => (await import("./commands/run.ts")).run(name, { ...options, fleet }));
   const common = (command: Command): Command => withGit(withFunctions(withNarrowing(command)));
   const plain = () => output("json", "github");

@@ -2,7 +2,7 @@ export { openPackage, type RenderedInPlace } from "../functions/pipeline/render-
 export type { FunctionOptions } from "../functions/pipeline/runtime.ts";
 export { describeProblem, Fault, type Location, type Problem } from "../support/problem.ts";
 export type { WaveReport } from "../topology/decide/waves.ts";
-export type { FieldChange } from "../topology/survey/proposal.ts";
+export type { FieldChange } from "../topology/secrets/masking.ts";
 export { type CheckOptions, check } from "./commands/check.ts";
 export { type ExplainOptions, type Explanation, explain } from "./commands/explain.ts";
 export { type FunctionRun, runFunction } from "./commands/krm-function.ts";

@@ -46,6 +46,9 @@ export function fault(message: string, at?: Origin | Location): Fault {
 export function problemsOf(error: unknown): readonly Problem[] {
   if (error instanceof Fault) return error.problems;
   if (error instanceof Error && "syscall" in error) return [{ message: error.message }];
+  // Stated limits come first. This catches what only several sizes together can reach.
+  if (error instanceof RangeError && /call stack|Invalid (?:string|array) length/.test(error.message))
+    return [{ message: "this is too large or too deeply nested to work with" }];
   throw error;
 }
 

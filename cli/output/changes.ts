@@ -1,6 +1,6 @@
 import type { ChangeGroup } from "../../engine/report/report.ts";
 import { count, listSome, shorten } from "../../support/wording.ts";
-import type { FieldChange } from "../../topology/survey/proposal.ts";
+import type { FieldChange } from "../../topology/secrets/masking.ts";
 
 const MAX_LINES_OF_TEXT = 20;
 const MAX_VALUE_LENGTH = 200;

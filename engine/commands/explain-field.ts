@@ -14,8 +14,9 @@ import { equal } from "../../functions/yaml/equal.ts";
 import { printInline } from "../../functions/yaml/print.ts";
 import { get, type Node } from "../../functions/yaml/tree.ts";
 import { type Location, locate, type Path } from "../../support/problem.ts";
-import { isSecret, mask } from "../../topology/inputs/secrets.ts";
+import { isSecret } from "../../topology/inputs/secrets.ts";
 import type { CompiledWorkload } from "../../topology/stamping/compiled-workload.ts";
+import { DEPLOYMENT } from "../../topology/stamping/output.ts";
 import type { Variant } from "../../topology/stamping/stamp.ts";
 
 export interface FieldExplanation {
@@ -33,11 +34,12 @@ export interface Stage {
   readonly resources: readonly Resource[];
 }
 
-export function explainField(
+export async function explainField(
   wanted: string,
-  { objects, deployment, secrets, compiled }: Variant,
+  { objects, deployment, redactedTwins, compiled }: Variant,
   stages: readonly Stage[],
-): FieldExplanation[] {
+): Promise<FieldExplanation[]> {
+  const twins = await redactedTwins();
   const [, kind, name, field = ""] = /^(?:([A-Z]\w*)(?:\/([^:]+))?:)?(.*)$/s.exec(wanted) ?? [];
   const path = dottedPath(field.replace(/\.?\[(\d+|\*)\]/g, ".$1").replace(/\.?\[/g, ".["));
   // A function may rename a resource, but it keeps its place.
@@ -46,6 +48,7 @@ export function explainField(
   return [...objects.values(), ...(deployment ? [deployment] : [])].flatMap((resource) => {
     const identity = identify(resource.node);
     if ((kind ?? identity.kind) !== identity.kind || (name ?? identity.name) !== identity.name) return [];
+    const twin = twins?.get(resource === deployment ? DEPLOYMENT : objectId(resource.node));
     const versions = stages.map(({ resources }) => resources.find((each) => placeOf(each) === placeOf(resource)));
     return find(resource.node, path).map((value, position) => {
       const valueIn = (version: Resource | undefined): Node | undefined =>
@@ -54,15 +57,15 @@ export function explainField(
       const text = printInline(value);
       const isHidden =
         (isSecret(resource.node) && !/^(?:type|kind|apiVersion|metadata\.(?:name|labels))/.test(field)) ||
-        secrets.some((each) => text.includes(each));
+        (twin && [twin.node, ...twin.others].some((node) => !node || !equal(find(node, path)[position], value)));
       const setter = stage?.by
         ? { setBy: stage.by, at: stage.at }
         : firstSetter(versions[0] as Resource, valueIn(versions[0]), compiled);
       return {
-        resource: mask(
-          isDeployment(resource.node) ? describeResource(resource.node) : objectId(resource.node),
-          secrets,
-        ),
+        resource:
+          resource === deployment
+            ? describeResource(twin?.node ?? resource.node)
+            : (twin?.shownId ?? objectId(resource.node)),
         value: isHidden ? MASK : text,
         ...setter,
       };

@@ -1,19 +1,21 @@
 import { MASK } from "../../functions/validation/rules.ts";
 import { printInline } from "../../functions/yaml/print.ts";
+import { entriesOf, get, textAt } from "../../functions/yaml/tree.ts";
 import { own, toNode, type Value } from "../../functions/yaml/value.ts";
 import { fault, type Location, locate, type Problem, problemsOf, within } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
+import type { Variables } from "../../topology/expressions/variables.ts";
 import { lookUp } from "../../topology/expressions/variables.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
-import { type Workload, workloadsOf } from "../../topology/fleet/layers.ts";
+import { namesOf, type Workload, workloadsOf } from "../../topology/fleet/layers.ts";
 import { termsOf } from "../../topology/fleet/selection.ts";
 import type { Chain, Setter } from "../../topology/inputs/inputs.ts";
-import { mask, secretDataOf, spellingsOf } from "../../topology/inputs/secrets.ts";
+import { isSecret, SECRET_FIELDS, textsIn } from "../../topology/inputs/secrets.ts";
 import { type Cluster, ownerOf } from "../../topology/schema/resources.ts";
-import { namesOf } from "../../topology/stamping/assign.ts";
+import type { FieldChange } from "../../topology/secrets/masking.ts";
 import type { CompiledWorkload } from "../../topology/stamping/compiled-workload.ts";
+import { redactionsOf } from "../../topology/stamping/redaction.ts";
 import { stamp, type Variant } from "../../topology/stamping/stamp.ts";
-import type { FieldChange } from "../../topology/survey/proposal.ts";
 import { Session } from "../load/session.ts";
 import { explainField, type FieldExplanation, type Stage } from "./explain-field.ts";
 import { explainRepository, type RepositoryExplanation } from "./explain-repository.ts";
@@ -147,11 +149,12 @@ async function explainVariant(
       step: ({ name, call }, resources) => stages.push({ by: name, at: locate(call.origin), resources }),
     });
     const guarded = { ...variant, sensitive: new Set([...variant.sensitive, ...inputsInSecrets(variant)]) };
+    const redacted = redactionsOf(variant, guarded.sensitive)[0] as Variables;
     const chains = [...compiled.chains.values()].filter((each) => (input ? each.input.name === input : !field));
     return {
       variant,
-      inputs: chains.map((each) => explainInput(each, guarded)),
-      fields: field ? explainField(field, variant, stages) : [],
+      inputs: chains.map((each) => explainInput(each, guarded, redacted)),
+      fields: field ? await explainField(field, variant, stages) : [],
       problems: [],
     };
   } catch (error) {
@@ -161,18 +164,24 @@ async function explainVariant(
 
 /** An input that is a Secret's value is Secret data, marked or not. */
 function inputsInSecrets({ objects, variables }: Variant): string[] {
-  const data = new Set([...objects.values()].flatMap(({ node }) => secretDataOf(node)));
-  return Object.keys(variables.inputs).filter((name) =>
-    spellingsOf(own(variables.inputs, name)).some((each) => data.has(each)),
+  const secrets = [...objects.values()].filter(({ node }) => isSecret(node));
+  const data = new Set(
+    secrets.flatMap(({ node }) =>
+      SECRET_FIELDS.flatMap((field) => entriesOf(get(node, field)).map(({ value }) => textAt(value))),
+    ),
   );
+  const isData = (text: string): boolean =>
+    text !== "" && (data.has(text) || data.has(Buffer.from(text).toString("base64")));
+  return Object.keys(variables.inputs).filter((name) => textsIn(own(variables.inputs, name)).some(isData));
 }
 
 function explainInput(
   { input: { name }, setters }: Chain,
-  { variables, winners, sensitive, secrets }: Variant,
+  { variables, winners, sensitive }: Variant,
+  redacted: Variables,
 ): InputExplanation {
   const show = (value: Value | undefined, isHidden: boolean): string | undefined =>
-    value === undefined ? undefined : isHidden ? MASK : mask(printInline(toNode(value)), secrets);
+    value === undefined ? undefined : isHidden ? MASK : printInline(toNode(value));
   const winner = winners.get(name);
   const rank = winner ? setters.indexOf(winner) : setters.length;
   const references = new Map(winner?.reads.map((reference) => [reference.join("."), reference]));
@@ -195,7 +204,7 @@ function explainInput(
       const [root, read] = reference;
       const isHidden =
         root === "inputs" ? (read === undefined ? sensitive.size > 0 : sensitive.has(read)) : sensitive.has(name);
-      return { name: path, value: show(lookUp(variables, reference), isHidden) };
+      return { name: path, value: show(lookUp(isHidden ? variables : redacted, reference), isHidden) };
     }),
   };
 }

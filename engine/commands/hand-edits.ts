@@ -7,9 +7,9 @@ import { documentsOf } from "../../topology/merge/documents.ts";
 import { publishedAt } from "../../topology/records/history.ts";
 import { editedPaths, type Published, readBases, readManifests } from "../../topology/records/published.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
+import type { FieldChange } from "../../topology/secrets/masking.ts";
+import { maskingFor } from "../../topology/secrets/masking.ts";
 import type { Variant } from "../../topology/stamping/stamp.ts";
-import { maskingFor } from "../../topology/survey/masking.ts";
-import type { FieldChange } from "../../topology/survey/proposal.ts";
 import { declaredRemote, localRemote } from "../load/branches.ts";
 import type { Session } from "../load/session.ts";
 
@@ -45,8 +45,7 @@ export async function readHandEdits(
     if (!published || !present?.record || editedPaths(present).length === 0) return [];
     const base = documentsOf(await readBases(published.tree, workload, present.record.files));
     const edited = documentsOf(await readManifests(published.tree, present));
-    const masking = maskingFor(present.record, variant);
-    return differences(base, edited).map((each) => masking.change(each));
+    return (await maskingFor(present.record, variant, true)).changes(differences(base, edited));
   };
   return { editsOf: async (workload, variant) => (await editsOf(workload, variant).catch(warn)) ?? [], warnings };
 }

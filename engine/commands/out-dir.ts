@@ -4,6 +4,7 @@ import type { Files } from "../../functions/krm/files.ts";
 import { insidePath } from "../../functions/krm/resource.ts";
 import { fault } from "../../support/problem.ts";
 import { OUT_DIR_MARKER } from "../load/files.ts";
+import { requireFolderOrNothing } from "../load/folders.ts";
 import { type Batch, DIRECT_WRITER, type FileWriter, threadedWriter } from "./file-writer.ts";
 
 const BATCH = 100;
@@ -30,6 +31,7 @@ export class OutDir {
     this.#root = root;
     this.#batch = { root, removals: [], writes: [] };
     this.#marker = join(root, OUT_DIR_MARKER);
+    requireFolderOrNothing(root, "--out-dir");
     mkdirSync(root, { recursive: true });
     this.#isNew = !existsSync(this.#marker);
     if (this.#isNew) {

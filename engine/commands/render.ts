@@ -63,15 +63,16 @@ export async function renderScope(
     borrowed: readonly string[] | undefined,
   ) => unknown,
 ): Promise<Report> {
-  const builder = new ReportBuilder(scope.findings);
+  const builder = new ReportBuilder(scope);
   let [done, badInputs] = [0, 0];
   const renderCluster = async (cluster: Cluster): Promise<void> => {
     const stamped = await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject);
-    for (const { workload, variant, problems, isBadInput, borrowed } of standalone(stamped)) {
+    for (const { workload, variant, problems, isBadInput, borrowed } of await standalone(stamped)) {
       const subject = { cluster: cluster.name, workload: workload.name, topology: ownerOf(workload.topology) };
       builder.variants.push({ ...subject, state: variant ? "rendered" : "failed" });
       builder.note("error", problems, subject);
       builder.note("warning", variant?.warnings ?? [], subject);
+      builder.noteEffects(variant?.effects, subject);
       if (variant?.objects.size === 0 && !variant.deployment) {
         builder.note("warning", [problem("the blueprint renders nothing but local config", workload.origin)], subject);
       }

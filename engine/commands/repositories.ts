@@ -11,6 +11,7 @@ import type { Scope } from "../../topology/survey/scope.ts";
 import { SiteReports } from "../health/site-reports.ts";
 import { healthSource, localContexts } from "../health/sources.ts";
 import { declaredRemote, localRemote, type RemoteFor, requireSeparateFolders } from "../load/branches.ts";
+import { requireFolderOrNothing } from "../load/folders.ts";
 import { askJobAge, CURRENT_JOB, type JobAge } from "../load/job-age.ts";
 import type { FleetOptions, Session } from "../load/session.ts";
 import type { Report } from "../report/report.ts";
@@ -43,6 +44,7 @@ export async function startRun(
   fleet: Fleet,
 ): Promise<GitRun> {
   const { local } = options;
+  requireFolderOrNothing(local, "--local");
   // An inventory that failed to generate must not pass for a fleet in which all is well.
   if (fleet.clusters.length === 0) throw fault(`there is no Cluster in ${options.fleet.join(", ")}; add the inventory`);
   if (local === undefined) requireSeparateFolders(fleet.clusters);

@@ -2,7 +2,7 @@ import { dirname, posix, relative, resolve } from "node:path";
 import type { Fields } from "../../functions/yaml/value.ts";
 import { remoteOf } from "../../repositories/git/remote.ts";
 import { ensure } from "../../support/collections.ts";
-import { type Problem, problem } from "../../support/problem.ts";
+import { fault, type Problem, problem } from "../../support/problem.ts";
 import { resource, type Sparse } from "../authoring/documents.ts";
 import { asName, type Field, type Foreign } from "./sources.ts";
 
@@ -27,6 +27,9 @@ export class Conversion {
   /** One note serves for all. */
   #specializersAt: Field["origin"] | undefined;
 
+  /** What each Cluster is called in the files that are imported. */
+  readonly #clusterNames = new Map<string, string>();
+
   constructor(all: readonly Foreign[], outDir: string) {
     this.all = all;
     this.#outDir = outDir;
@@ -37,7 +40,10 @@ export class Conversion {
   }
 
   cluster(name: string): ClusterDraft {
-    return ensure(this.clusters, asName(name, /[^a-z0-9.]+/g), () => ({ labels: {}, spec: {} }));
+    const key = asName(name, /[^a-z0-9.]+/g);
+    const first = ensure(this.#clusterNames, key, () => name);
+    if (first !== name) throw fault(`"${first}" and "${name}" would both become the Cluster ${key}; rename one`);
+    return ensure(this.clusters, key, () => ({ labels: {}, spec: {} }));
   }
 
   drop(field: Field, reason: string): undefined {

@@ -5,6 +5,7 @@ import { describeProblem, fault, type Problem, problem } from "../../support/pro
 import { listSome } from "../../support/wording.ts";
 import type { Agent } from "../../topology/schema/cluster.ts";
 import { printValues, resource, withoutUndefined } from "../authoring/documents.ts";
+import { requireFolderOrNothing } from "../load/folders.ts";
 import { Conversion, PORCH } from "./conversion.ts";
 import { convertNephio } from "./nephio.ts";
 import { convertPorch } from "./porch.ts";
@@ -30,6 +31,7 @@ const CONVERTED_GROUPS = [PORCH, "topology.nephio.org"];
 
 /** Converts Porch and Nephio resources, kubeconfigs and Cluster API clusters into a fleet. */
 export function importFleet({ paths, outDir, repositoryUrl, agent }: ImportOptions): Imported {
+  requireFolderOrNothing(outDir, "--out-dir");
   if (existsSync(outDir) && readdirSync(outDir).length > 0)
     throw fault("this folder is not empty; name a new one", { file: outDir });
   const conversion = new Conversion(readForeign(paths), outDir);

@@ -6,6 +6,7 @@ import { originOf } from "../../functions/yaml/origin.ts";
 import { parseDocuments } from "../../functions/yaml/parse.ts";
 import { type Fields, isFields, isList, own, toNode, toValue, type Value } from "../../functions/yaml/value.ts";
 import { ensure } from "../../support/collections.ts";
+import { digest } from "../../support/digest.ts";
 import { fault, type Origin, type Path, type Problem, problem, within } from "../../support/problem.ts";
 import { FleetBuilder } from "../../topology/fleet/fleet.ts";
 import { MAX_FLEET_FILE_BYTES } from "../load/files.ts";
@@ -110,15 +111,11 @@ function filesIn(path: string): string[] {
     .flatMap(filesIn);
 }
 
-/** A name as Kubernetes would take it. */
+/** A name as Kubernetes would take it. A long one ends in a hash, so that two which differ only there stay apart. */
 export function asName(text: string, pattern = /[^a-z0-9]+/g): string {
-  return (
-    text
-      .toLowerCase()
-      .replace(pattern, "-")
-      .slice(0, 63)
-      .replace(/^[-.]+|[-.]+$/g, "") || "unnamed"
-  );
+  const trimmed = (name: string): string => name.replace(/^[-.]+|[-.]+$/g, "");
+  const name = trimmed(text.toLowerCase().replace(pattern, "-")) || "unnamed";
+  return name.length > 63 ? `${trimmed(name.slice(0, 56))}-${digest(text, 6)}` : name;
 }
 
 /** Text that must not be read as a template. */

@@ -5,7 +5,9 @@ import { checkOut, resolveRef } from "../../repositories/git/checkout.ts";
 import { type GitClient, Unreachable } from "../../repositories/git/client.ts";
 import type { Remote } from "../../repositories/git/remote.ts";
 import { ensure } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
 import { fault, type Origin, place } from "../../support/problem.ts";
+import type { BlueprintPlace } from "../../topology/fleet/blueprint.ts";
 import { type Blueprint, readBlueprint } from "../../topology/fleet/blueprint.ts";
 import { directoryPrefix } from "../../topology/schema/common.ts";
 import type { GitSource } from "../../topology/schema/layer.ts";
@@ -36,9 +38,7 @@ export class Blueprints {
   async fromFolder(root: string, locate: Locate = (path) => path, source = root): Promise<Blueprint> {
     if (!statSync(locate(root), { throwIfNoEntry: false })?.isDirectory()) throw fault(`there is no folder ${root}`);
     const directory = realpathSync(locate(root));
-    return ensure(this.#folders, directory, async () =>
-      readBlueprint(readPackageFiles(directory, root), { root, directory, source }),
-    );
+    return ensure(this.#folders, directory, async () => readFolder({ root, directory, source }));
   }
 
   fromGit(
@@ -59,7 +59,7 @@ export class Blueprints {
       const url = `${remote.url}/${prefix}`.replace(/\/$/, "");
       // Messages join paths to the root, which would spoil the two slashes of a scheme.
       const root = posix.normalize(url.replace(/^\w+:\/\//, ""));
-      return readBlueprint(readPackageFiles(folder, root), { root, directory: folder, source: `${url}@${commit}` });
+      return readFolder({ root, directory: folder, source: `${url}@${commit}` });
     };
     return located(origin, () => ensure(revision.blueprints, prefix, load)).catch((error) => {
       revision.hasTransientFault ||= error instanceof Unavailable;
@@ -92,6 +92,12 @@ export class Blueprints {
     );
     return hadFolders || changed.includes(true);
   }
+}
+
+function readFolder(place: BlueprintPlace): Blueprint {
+  const passedOver: Problem[] = [];
+  const files = readPackageFiles(place.directory, place.root, (warning) => passedOver.push(warning));
+  return readBlueprint(files, place, passedOver);
 }
 
 /** Gives a failure its place, and tells a remote that is down from a mistake in the fleet. */

@@ -1,13 +1,14 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
-import { readText } from "../../functions/pipeline/package-files.ts";
+import { readText, realPath } from "../../functions/pipeline/package-files.ts";
 import { parseDocuments } from "../../functions/yaml/parse.ts";
 import { lineOf } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
 import { compareText, once } from "../../support/collections.ts";
-import { Fault, fault, type Origin, type Problem, problemsOf } from "../../support/problem.ts";
+import { Fault, fault, type Origin, type Problem, problem, problemsOf } from "../../support/problem.ts";
 import { BLUEPRINT_MARKERS } from "../../topology/fleet/blueprint.ts";
-import { type Fleet, FleetBuilder } from "../../topology/fleet/fleet.ts";
+import { type Fleet, FleetBuilder, isMeantForTopovar } from "../../topology/fleet/fleet.ts";
+import { misreadValues } from "./misread-values.ts";
 
 /** Lists what `render` has written, a line of JSON for each variant. A folder without it is not ours to change. */
 export const OUT_DIR_MARKER = ".topovar-render";
@@ -32,6 +33,9 @@ export function loadWhatIsValid(
 ): { fleet: Fleet; problems: Problem[] } {
   const builder = new FleetBuilder();
   const problems: Problem[] = [];
+  const warnings: Problem[] = [];
+  /** The files that hold one of Topovar's resources, and those that hold some other. */
+  const [ours, foreign] = [new Set<string>(), new Set<string>()];
   const attempt = (work: () => void): void => {
     try {
       work();
@@ -50,11 +54,36 @@ export function loadWhatIsValid(
         const origin: Origin = { file, lineOf: (path) => lineOf(reparsed()[index], path), path: [] };
         for (const [document, at] of FleetBuilder.expand(toValue(node), origin)) {
           if (problems.length < MAX_PROBLEMS) attempt(() => builder.add(document, at));
+          if (isMeantForTopovar(document)) ours.add(file);
+          else if (document.kind) foreign.add(file);
         }
+        if (ours.has(file) && warnings.length < MAX_PROBLEMS) warnings.push(...misreadValues(node, origin));
       }
     });
   }
-  return { fleet: builder.build(), problems };
+  const fleet = builder.build();
+  const used = injects(fleet) ? new Set([...ours, ...foreign]) : ours;
+  return { fleet: { ...fleet, warnings: [...ignoredPaths(paths, used, locate), ...warnings] }, problems };
+}
+
+function injects({ topologies, classes }: Fleet): boolean {
+  const layers = [
+    ...topologies.flatMap(({ spec }) => spec.workloads.flatMap((each) => [each, ...(each.overrides ?? [])])),
+    ...[...classes.values()].flatMap(({ spec }) => Object.values(spec.vendors)),
+  ];
+  return layers.some(({ inject }) => inject?.length);
+}
+
+/** The files that were named one by one, and that gave the fleet nothing. */
+function ignoredPaths(paths: readonly string[], used: ReadonlySet<string>, locate: Locate): Problem[] {
+  const isFile = (path: string): boolean => statSync(locate(path)).isFile();
+  const named = paths.filter((path) => !used.has(path) && isFile(path));
+  const real = new Set(named.length > 0 ? [...used].filter(isFile).map((file) => realpathSync(locate(file))) : []);
+  return named
+    .filter((path) => !real.has(realpathSync(locate(path))))
+    .map((file) =>
+      problem("this file is ignored: it holds no resource of Topovar's, and nothing that is injected", { file }),
+    );
 }
 
 /** Whether a fleet's folder would be read from this path in it. */
@@ -86,7 +115,7 @@ export function scan(paths: readonly string[], locate: Locate): { files: string[
       const isLink = entry.isSymbolicLink();
       if (isLink ? statSync(locate(path), { throwIfNoEntry: false })?.isDirectory() : entry.isDirectory())
         visit(path, false);
-      else if (isFleetFile(entry.name)) files.set(isLink ? realpathSync(locate(path)) : join(real, entry.name), path);
+      else if (isFleetFile(entry.name)) files.set(isLink ? realPath(locate(path), path) : join(real, entry.name), path);
     }
   };
   for (const path of paths) {

@@ -8,9 +8,10 @@ import type { Fleet } from "../../topology/fleet/fleet.ts";
 import type { NarrowingOptions } from "../../topology/fleet/narrowing.ts";
 import type { Sources } from "../../topology/stamping/compiled-workload.ts";
 import { type Purpose, resolveScope, type Scope } from "../../topology/survey/scope.ts";
-import { abortedReport, type Command, type Report } from "../report/report.ts";
+import { abortedReport, type Command, type Report, strictly } from "../report/report.ts";
 import { Blueprints, located } from "./blueprints.ts";
 import { type Locate, loadFleet } from "./files.ts";
+import { requireFolderOrNothing } from "./folders.ts";
 
 export interface Progress {
   readonly step: "render" | "survey" | "push" | "wait";
@@ -22,6 +23,8 @@ export interface Progress {
 export interface FleetOptions extends NarrowingOptions, FunctionOptions, GitOptions {
   /** Files and folders that hold the fleet. */
   readonly fleet: readonly string[];
+  /** Take warnings for errors. A run that has one writes to no repository. */
+  readonly strict?: boolean | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
@@ -37,6 +40,7 @@ export class Session {
   }
 
   static async run<T>(options: FleetOptions, work: (session: Session) => Promise<T>): Promise<T> {
+    requireFolderOrNothing(options.cache, "--cache");
     const session = new Session(options);
     try {
       return await work(session);
@@ -48,7 +52,10 @@ export class Session {
 
   /** Bad input gives a report like any other, with nothing done. */
   static report(command: Command, options: FleetOptions, work: (session: Session) => Promise<Report>): Promise<Report> {
-    return Session.run(options, work).catch((error) => abortedReport(command, error));
+    return Session.run(options, work).then(
+      (report) => (options.strict ? strictly(report) : report),
+      (error) => abortedReport(command, error),
+    );
   }
 
   /** Resolves the fleet for this command. Throws if it has a mistake, so that nothing is written. */

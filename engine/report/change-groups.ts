@@ -1,7 +1,8 @@
 import { compareText, groupBy } from "../../support/collections.ts";
 import { lazyLibrary } from "../../support/lazy.ts";
 import { escapeRegex } from "../../support/regex.ts";
-import type { Action, FieldChange, Subject } from "../../topology/survey/proposal.ts";
+import type { FieldChange } from "../../topology/secrets/masking.ts";
+import type { Action, Subject } from "../../topology/survey/proposal.ts";
 import type { ChangeGroup } from "./report.ts";
 
 const diff = lazyLibrary<typeof import("diff")>("diff");

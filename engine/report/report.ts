@@ -1,10 +1,12 @@
+import type { Note } from "../../functions/pipeline/call.ts";
 import { compareText, ensure } from "../../support/collections.ts";
 import { describeProblem, Fault, type Problem, problemsOf } from "../../support/problem.ts";
 import type { HeldRemoval } from "../../topology/decide/guard.ts";
 import type { RolloutReport } from "../../topology/decide/waves.ts";
 import { ownerOf } from "../../topology/schema/resources.ts";
-import type { Finding } from "../../topology/stamping/assign.ts";
-import type { Action, FieldChange, Subject } from "../../topology/survey/proposal.ts";
+import type { FieldChange } from "../../topology/secrets/masking.ts";
+import type { Action, Subject } from "../../topology/survey/proposal.ts";
+import type { Scope } from "../../topology/survey/scope.ts";
 
 export const EXIT = { done: 0, failed: 1, invalid: 2, held: 3, waiting: 4, changed: 5 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -87,9 +89,15 @@ export class ReportBuilder {
   readonly variants: VariantReport[] = [];
   readonly #problems = new Map<string, ReportedProblem & { clusters: string[] }>();
 
+  /** For each workload, its selectors, injectors and skips by their place. Undefined once one of its variants has failed. */
+  readonly #effects = new Map<string, { subject: Partial<Subject>; byPlace: Map<string, Note> | undefined }>();
+  readonly #seesAllClusters: boolean;
+
   /** It starts with what resolving the fleet has found. */
-  constructor(findings: readonly Finding[] = []) {
-    for (const { workload, severity, ...problem } of findings) {
+  constructor(scope?: Scope) {
+    this.#seesAllClusters = scope?.clusters.length === scope?.fleet.clusters.length;
+    this.note("warning", scope?.fleet.warnings ?? []);
+    for (const { workload, severity, ...problem } of scope?.findings ?? []) {
       const subject = { workload: workload.name, topology: ownerOf(workload.topology) };
       this.note(severity === "invalid" ? "error" : "warning", [problem], subject);
     }
@@ -115,12 +123,32 @@ export class ReportBuilder {
     }
   }
 
+  /** `effects` is undefined for a variant that failed. */
+  noteEffects(effects: readonly Note[] | undefined, { topology, workload }: Subject): void {
+    if (effects?.length === 0) return;
+    const known = ensure(this.#effects, `${topology} ${workload}`, () => ({
+      subject: { topology, workload },
+      byPlace: new Map(),
+    }));
+    if (!effects) known.byPlace = undefined;
+    for (const effect of effects ?? []) {
+      const place = describeProblem({ message: "", at: effect.at });
+      if (effect.hasEffect || !known.byPlace?.has(place)) known.byPlace?.set(place, effect);
+    }
+  }
+
   has(severity: ReportedProblem["severity"]): boolean {
     return [...this.#problems.values()].some((each) => each.severity === severity);
   }
 
   /** `badInputs` is how many variants failed because of what the fleet says: if all did, the input is invalid. */
   build(command: Command, rest: Partial<Report> = {}, badInputs = 0): Report {
+    for (const { subject, byPlace } of this.#seesAllClusters ? this.#effects.values() : [])
+      this.note(
+        "warning",
+        [...(byPlace?.values() ?? [])].filter(({ hasEffect }) => !hasEffect),
+        subject,
+      );
     const counts = countStates(this.variants);
     const ranks = ["error", "held", "waiting", "warning"];
     const problems = [...this.#problems.values()].sort((a, b) => ranks.indexOf(a.severity) - ranks.indexOf(b.severity));
@@ -143,6 +171,15 @@ export function abortedReport(command: Command, error: unknown): Report {
   const builder = new ReportBuilder();
   builder.note("error", problemsOf(error));
   return builder.build(command, { exitCode: error instanceof Fault ? EXIT.invalid : EXIT.failed });
+}
+
+/** The report with its warnings as errors. */
+export function strictly(report: Report): Report {
+  if (!report.problems.some(({ severity }) => severity === "warning")) return report;
+  const problems = report.problems.map(
+    (each): ReportedProblem => (each.severity === "warning" ? { ...each, severity: "error" } : each),
+  );
+  return { ...report, problems, exitCode: report.exitCode === EXIT.invalid ? EXIT.invalid : EXIT.failed };
 }
 
 export function byClusterAndWorkload(a: VariantReport, b: VariantReport): number {

@@ -1,3 +1,4 @@
+import { problem } from "../../support/problem.ts";
 import type { Approvals } from "../../topology/decide/decide.ts";
 import { needsHealth } from "../../topology/decide/rollout.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
@@ -46,19 +47,33 @@ export async function runPipeline(
     hasChanges ? run.askJobAge() : CURRENT_JOB,
   ]);
 
-  const decideWith = (removals: readonly string[]): RunDecision =>
+  const decideWith = (removals: readonly string[], obstacles = outdated): RunDecision =>
     decideRun(run, surveys, {
       health: observed.health,
-      outdated,
+      outdated: obstacles,
       approvals: { ...approvals, removals },
       delayOf: () => undefined,
     });
+  const notices = { healthProblems: observed.problems, warnings };
+  const unapplied = (decision: RunDecision): Report =>
+    reportRun(
+      run,
+      surveys.map((survey) => ({ survey, verdicts: decision.verdicts })),
+      decision,
+      notices,
+    );
   let decision = decideWith(approvals.removals);
+  if (
+    run.isWriting &&
+    run.overrides.strict &&
+    unapplied(decision).problems.some(({ severity }) => severity === "warning")
+  )
+    return unapplied(
+      decideWith(approvals.removals, [problem("with --strict, nothing is written until the warnings are mended")]),
+    );
   const held = run.isWriting ? heldRemovalsOf(decision) : undefined;
   if (held?.digest && (await confirmRemovals?.(held))) decision = decideWith([...approvals.removals, held.digest]);
 
-  const applied = run.isWriting
-    ? await forEach("push", surveys, (survey) => apply(run, survey, decision))
-    : surveys.map((survey) => ({ survey, verdicts: decision.verdicts }));
-  return reportRun(run, applied, decision, { healthProblems: observed.problems, warnings });
+  if (!run.isWriting) return unapplied(decision);
+  return reportRun(run, await forEach("push", surveys, (survey) => apply(run, survey, decision)), decision, notices);
 }

@@ -34,7 +34,7 @@ export function reportRun(
 ): Report {
   const { scope } = run;
   const command = run.command === "reconcile" ? "status" : run.command;
-  const builder = new ReportBuilder(scope.findings);
+  const builder = new ReportBuilder(scope);
   builder.note("warning", warnings);
   for (const [cluster, problems] of healthProblems) {
     const explained = problems.map(({ message, at }) => problem(`health is unknown: ${message}`, at));
@@ -108,6 +108,7 @@ function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }:
         builder.note(SEVERITIES[verdict.state], verdict.problems, isOfRepository ? { cluster, topology } : subject);
       }
       builder.note("warning", proposal.warnings, subject);
+      builder.noteEffects(proposal.kind === "unrendered" ? undefined : proposal.effects, subject);
       return { proposal, verdict };
     });
   });

@@ -17,6 +17,8 @@ export interface Overrides {
   readonly takeOver?: boolean | undefined;
   /** Give every cluster its change at once. */
   readonly skipWaves?: boolean | undefined;
+  /** Write nothing if there is a warning. */
+  readonly strict?: boolean | undefined;
 }
 
 /** `reconcile` is the controller's. */

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { Budget } from "../../support/budget.ts";
 import { fault, type Origin, placed, within } from "../../support/problem.ts";
 import { dottedPath, find, update } from "../krm/field-path.ts";
 import type { Config, Result, Step } from "../krm/function.ts";
@@ -43,7 +44,11 @@ const schema = z.object({
 });
 
 type Options = z.infer<typeof optionsSchema>;
-type Target = (resources: readonly Resource[], value: Node, onMissing: OnMissing) => readonly Resource[];
+type Target = (
+  resources: readonly Resource[],
+  value: Node,
+  run: { onMissing: OnMissing; budget: Budget },
+) => readonly Resource[];
 type OnMissing = (message: string, at: Origin) => void;
 
 const DEFAULT_PATH = "metadata.name";
@@ -71,9 +76,11 @@ export function applyReplacements({ node, origin, version }: Config): Step {
       results.push({ severity: "warning", message: `${message}, so nothing was put there` });
     };
     let resources = given;
+    // A value may be copied into itself again and again, and double each time.
+    const budget = new Budget();
     for (const { read, targets } of replacements) {
       const value = read(resources);
-      for (const target of targets) resources = target(resources, value, onMissing);
+      for (const target of targets) resources = target(resources, value, { onMissing, budget });
     }
     return { resources, results };
   };
@@ -112,7 +119,7 @@ function compileTarget({ select, reject, fieldPaths, options }: z.infer<typeof t
     at: within(at, "fieldPaths", index),
     path: placed(at, () => dottedPath(name, { create: options?.create, matchPatterns: true })),
   }));
-  return (resources, value, onMissing) =>
+  return (resources, value, { onMissing, budget }) =>
     resources.map((resource) => {
       if (!matches(resource)) return resource;
       let { node } = resource;
@@ -120,6 +127,7 @@ function compileTarget({ select, reject, fieldPaths, options }: z.infer<typeof t
         let isFound = false;
         const change = (old: Node | undefined): Node => {
           isFound = true;
+          spendOnNode(value, budget);
           return replaced(old, value, options, at);
         };
         node = placed(at, () => update(node, path, change));
@@ -127,6 +135,12 @@ function compileTarget({ select, reject, fieldPaths, options }: z.infer<typeof t
       }
       return withNode(resource, node);
     });
+}
+
+function spendOnNode(node: Node, budget: Budget): void {
+  budget.spend(1);
+  if (node.kind === "scalar") budget.spendOnText(node.text.length);
+  else for (const { value } of node.entries) spendOnNode(value, budget);
 }
 
 function replaced(old: Node | undefined, value: Node, options: Options, at: Origin): Node {

@@ -8,13 +8,20 @@ import { profileType } from "../margo/application.ts";
 import { FORMATS, isDeployment } from "../margo/formats.ts";
 import { parsePointer, setValue, typedAsHelm } from "../margo/helm-values.ts";
 import { decode } from "../validation/decode.ts";
+import { mapEntries, withValue } from "../yaml/edit.ts";
 import { graft } from "../yaml/graft.ts";
 import { type Collection, entriesOf, get, itemsOf, mapOf, type Node, scalar, textAt } from "../yaml/tree.ts";
 import { own, toNode } from "../yaml/value.ts";
 
+/** Flux's own pattern. It has no days, and a number needs a unit. */
+const FLUX_DURATION = /^(?:\d+(?:\.\d+)?(?:ms|s|m|h))+$/;
+const DURATION_ADVICE = "Flux takes a duration in h, m and s, such as 300s or 24h";
+/** A chart prints a number from here on as 1e+06. */
+const LARGE = 1_000_000;
+
 const schema = z.strictObject({
   namespace: z.string().default("flux-system"),
-  interval: z.string().default("10m"),
+  interval: z.string().regex(FLUX_DURATION, DURATION_ADVICE).default("10m"),
   secretRef: z.string().optional(),
 });
 
@@ -59,6 +66,8 @@ function toFlux(deployment: Collection, options: Options): Resource[] {
     if (!url?.startsWith("oci://") || !revision) {
       throw fault(`component ${textAt(component, "name")} needs an oci:// repository and a revision`);
     }
+    if (timeout && !FLUX_DURATION.test(timeout))
+      throw fault(`component ${textAt(component, "name")} has the timeout "${timeout}", but ${DURATION_ADVICE}`);
     const name = names[index] as string;
     const previous = names[index - 1];
     const metadata = toNode({ name, namespace: options.namespace });
@@ -99,6 +108,13 @@ function releaseName(owner: string, component: string): string {
   return `${readable.slice(0, MAX_NAME - 7)}-${digest(`${owner}/${component}`, 6)}`;
 }
 
+/** Helm reads every number in a HelmRelease as a float, so a large whole one reaches the chart intact only as text. */
+function withLargeNumbersAsText(node: Node): Node {
+  if (node.kind !== "scalar") return mapEntries(node, (each) => withValue(each, withLargeNumbersAsText(each.value)));
+  const isLarge = typeof node.value === "number" && Math.abs(node.value) >= LARGE && /^-?\d+$/.test(node.text);
+  return isLarge ? scalar(node.text) : node;
+}
+
 function valuesFor(deployment: Collection, component: string): Node | undefined {
   const isTyped = own(FORMATS, textAt(deployment, "apiVersion") ?? "")?.hasTypedValues;
   let values: Node | undefined;
@@ -107,7 +123,7 @@ function valuesFor(deployment: Collection, component: string): Node | undefined 
     for (const target of itemsOf(get(parameter, "targets"))) {
       if (!value || !itemsOf(get(target, "components")).some((name) => textAt(name) === component)) continue;
       const pointer = textAt(target, "pointer") ?? "";
-      values = setValue(values, pointerPath(pointer), isTyped ? value : typedAsHelm(value));
+      values = setValue(values, pointerPath(pointer), withLargeNumbersAsText(isTyped ? value : typedAsHelm(value)));
       if (!values) throw fault(`the pointer "${pointer}" of parameter ${key} overlaps another one in ${component}`);
     }
   }

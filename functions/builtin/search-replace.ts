@@ -1,13 +1,15 @@
 import picomatch from "picomatch/posix.js";
 import * as z from "zod";
+import { Budget } from "../../support/budget.ts";
 import { fault, fieldName, type Path } from "../../support/problem.ts";
 import { compileRegex, escapeRegex } from "../../support/regex.ts";
 import { dottedPath, update, updateEverywhere } from "../krm/field-path.ts";
 import { type Config, configData, eachResource, type Result, type Step } from "../krm/function.ts";
 import type { Resource } from "../krm/resource.ts";
+import { wantsText } from "../kubernetes/types.ts";
 import { decode } from "../validation/decode.ts";
 import { withComment, withValue } from "../yaml/edit.ts";
-import type { Entry } from "../yaml/tree.ts";
+import type { Entry, Node } from "../yaml/tree.ts";
 import { fromUntypedText } from "./untyped-text.ts";
 
 const option = z.string().optional();
@@ -39,16 +41,23 @@ export function searchReplace(config: Config): Step {
   }
   const hasValueTest = options["by-value"] || options["by-value-regex"];
   const created = value && byPath && !hasValueTest && !/[*[]/.test(byPath) && dottedPath(byPath, { create: true });
-  const replace = (each: Entry, path: Path): Entry => {
+  const replace = (node: Node, each: Entry, path: Path): Entry => {
     const groups = search(each, path);
     if (!groups) return each;
     const isSet = value && each.value.kind === "scalar";
-    const set = isSet ? withValue(each, fromUntypedText(expand(value, groups), each.value)) : each;
+    const set = isSet
+      ? withValue(
+          each,
+          fromUntypedText(expand(value, groups), each.value, () => wantsText(node, path)),
+        )
+      : each;
     return comment ? withComment(set, expand(comment, groups)) : set;
   };
   return eachResource((node, { path }) => {
     if (!isInFile(path)) return node;
-    return created ? update(node, created, (old) => fromUntypedText(value, old)) : updateEverywhere(node, replace);
+    return created
+      ? update(node, created, (old) => fromUntypedText(value, old, () => wantsText(node, byPath.split("."))))
+      : updateEverywhere(node, (each, at) => replace(node, each, at));
   });
 }
 
@@ -75,6 +84,8 @@ function pathPattern(path: string): string {
 
 function expand(text: string, groups: readonly string[]): string {
   if (groups.length === 0) return text;
+  // Each call may multiply the length of a text.
+  new Budget().spendOnText((text.split("${").length - 1) * (groups[0]?.length ?? 0));
   return text.replace(/\$\{(\d+)\}/g, (_, group) => {
     const found = groups[Number(group)];
     if (found === undefined) throw fault(`by-value-regex has no group ${group}`);

@@ -4,7 +4,17 @@ import { slashedPath, update } from "../krm/field-path.ts";
 import { builtInField, type FieldSpec, fieldSpecsSchema, updateFields } from "../krm/field-spec.ts";
 import { type Config, readConfig, type Step } from "../krm/function.ts";
 import { isBuiltIn, isNamespaced } from "../krm/kinds.ts";
-import { annotationOf, identify, isLocalConfig, PACKAGE_CONTEXT, type Resource, withNode } from "../krm/resource.ts";
+import { followNames, namesNamespaces } from "../krm/name-references.ts";
+import {
+  annotationOf,
+  identify,
+  isLocalConfig,
+  kindOf,
+  PACKAGE_CONTEXT,
+  type Resource,
+  withNode,
+} from "../krm/resource.ts";
+import { customKindsOf } from "../kubernetes/custom-kinds.ts";
 import { maybe, text } from "../validation/decode.ts";
 import { asText, setText } from "../yaml/edit.ts";
 import { type Collection, type Node, textAt } from "../yaml/tree.ts";
@@ -33,6 +43,8 @@ export function setNamespace(config: Config): Step {
     schema,
     fromData: (data) => ({ ...data, namespace: data.namespace || (isContext ? data.name : undefined) }),
   });
+  // These releases were kustomize's filter, which takes every kind that it does not know for a namespaced one.
+  const isForAllCustom = /^v?0\.[12](?:\.|$)/.test(config.version ?? "");
   const references = [...REFERENCES, ...additionalNamespaceFields];
   const moves = (current: string | undefined, upstream?: string): boolean =>
     !namespaceMatcher || namespaceMatcher === (current || "default") || namespaceMatcher === upstream;
@@ -45,15 +57,26 @@ export function setNamespace(config: Config): Step {
       const isOurs = (old: Node | undefined) => all.some((each) => identify(each.node).namespace === textAt(old));
       node = update(node, SUBJECTS, (old) => (isOurs(old) ? moveReference(old) : old));
     }
-    const field = isBuiltIn(node, ["Namespace"]) ? "name" : isNamespaced(node) ? "namespace" : undefined;
+    const field = isBuiltIn(node, ["Namespace"])
+      ? "name"
+      : isNamespaced(node) || (isForAllCustom && !isBuiltIn(node) && !isClusterScoped(node, all))
+        ? "namespace"
+        : undefined;
     if (!field || !moves(textAt(node, "metadata", field), upstreamIdentity(node)[field])) return node;
     return setText(node, ["metadata", field], namespace);
   };
 
   return (before) => {
     const after = before.map((each) => (isLocalConfig(each.node) ? each : withNode(each, move(each, before))));
-    return { resources: followRenames(before, after) };
+    return { resources: followRenames(before, before.some(namesNamespaces) ? followNames(before, after) : after) };
   };
+}
+
+/** Whether the package's own definition of the resource's kind says so. */
+function isClusterScoped(node: Node, all: readonly Resource[]): boolean {
+  const { group, kind, version } = identify(node);
+  const definitions = all.flatMap((each) => (kindOf(each.node) === "CustomResourceDefinition" ? each.node : []));
+  return customKindsOf(() => definitions)(group, kind)?.get(version)?.isNamespaced === false;
 }
 
 /** What the resource was called in the package that `kpt pkg get` copied it from. */

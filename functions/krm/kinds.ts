@@ -1,4 +1,4 @@
-import { memoize } from "../../support/collections.ts";
+import { isBuiltInApi, isNamespacedKind } from "../kubernetes/types.ts";
 import { type Node, textAt } from "../yaml/tree.ts";
 import { identify, kindOf } from "./resource.ts";
 
@@ -6,25 +6,13 @@ import { identify, kindOf } from "./resource.ts";
 export const CONTROLLERS = ["Deployment", "ReplicaSet", "DaemonSet", "StatefulSet"] as const;
 export const POD_OWNERS = [...CONTROLLERS, "ReplicationController", "Job"] as const;
 
-const isOfKubernetes = memoize((apiVersion: string) =>
-  /^(?:(?:apps|batch|autoscaling|policy|extensions|\w+(?:\.authorization)?\.k8s\.io)\/)?[^/]*$/.test(apiVersion),
-);
-
-const NAMESPACED = new Set([
-  ...POD_OWNERS,
-  ...`Binding ConfigMap ControllerRevision CronJob CSIStorageCapacity EndpointSlice Endpoints Event
-    HorizontalPodAutoscaler Ingress Lease LimitRange NetworkPolicy PersistentVolumeClaim Pod PodDisruptionBudget
-    PodTemplate ResourceClaim ResourceClaimTemplate ResourceQuota Role RoleBinding Secret Service
-    ServiceAccount`.split(/\s+/),
-]);
-
 /** Whether this is one of Kubernetes' own `kinds`, and not a custom resource of the same name. */
 export function isBuiltIn(node: Node, kinds?: readonly string[]): boolean {
   if (kinds && !kinds.includes(kindOf(node))) return false;
-  return isOfKubernetes(textAt(node, "apiVersion") ?? "");
+  return isBuiltInApi(textAt(node, "apiVersion") ?? "");
 }
 
 /** Without a cluster to ask, a custom resource counts as namespaced when it names a namespace. */
 export function isNamespaced(node: Node): boolean {
-  return isBuiltIn(node) ? NAMESPACED.has(kindOf(node)) : identify(node).namespace !== "";
+  return isBuiltIn(node) ? isNamespacedKind(kindOf(node)) : identify(node).namespace !== "";
 }

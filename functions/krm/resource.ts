@@ -48,7 +48,10 @@ export function kindOf(node: Node): string {
 
 /** What makes two resources one object in a cluster, such as `Deployment.apps/shop/web`. */
 export function objectId(node: Node): string {
-  const { group, kind, namespace, name } = identify(node);
+  return idOf(identify(node));
+}
+
+export function idOf({ group, kind, namespace, name }: Identity): string {
   return `${kind}${group && `.${group}`}/${namespace && `${namespace}/`}${name}`;
 }
 

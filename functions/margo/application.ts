@@ -1,10 +1,12 @@
 import * as z from "zod";
-import { fault, type Origin, within } from "../../support/problem.ts";
+import type { Problem } from "../../support/problem.ts";
+import { Fault, fault, type Origin, problem, within } from "../../support/problem.ts";
+import { suggest } from "../../support/wording.ts";
 import { anyFields, decode, maybe, text } from "../validation/decode.ts";
 import { type Collection, get, itemsOf, type Node } from "../yaml/tree.ts";
 import { type Fields, toNode, toValue, type Value } from "../yaml/value.ts";
 import { type Constraints, capacitySchema, constraintsSchema } from "./constraints.ts";
-import { type Parameter, parametersSchema, readParameters, requireKnown } from "./parameters.ts";
+import { type Parameter, parametersSchema, readParameters, requireKnown, unknownRules } from "./parameters.ts";
 
 export const PROFILE_TYPES = ["helm", "compose", "custom"] as const;
 export type ProfileType = (typeof PROFILE_TYPES)[number];
@@ -35,7 +37,7 @@ const applicationSchema = parametersSchema.extend({
   deploymentProfiles: z
     .array(
       z.object({
-        type: profileTypeSchema,
+        type: text(),
         id: maybe(text()),
         components: z.array(z.object({ name: text(z.string().min(1)), properties: anyFields })).min(1),
         deviceConstraints: maybe(constraintsSchema),
@@ -64,24 +66,34 @@ export interface Application {
   readonly vendor: string | undefined;
   readonly profiles: readonly Profile[];
   readonly parameters: readonly Parameter[];
+  /** About what the file says to no effect. */
+  readonly warnings: readonly Problem[];
 }
 
 /** Real files mix the dialects, so each field is read for what it is and `apiVersion` is not consulted. */
 export function readApplication(node: Node | undefined, origin: Origin): Application {
-  const description = decode(applicationSchema, node && toValue(node), origin);
+  if (!node) throw fault("this file is empty; describe the application in it, or remove it", origin);
+  const description = decode(applicationSchema, toValue(node), origin);
   const { metadata } = description;
   const id = description.id ?? metadata.id;
   if (!id) throw fault("the application has no id; add one, such as com-example-app", within(origin, "id"));
 
   const nodes = itemsOf(get(node, "deploymentProfiles"));
-  const profiles = description.deploymentProfiles.map((profile, index): Profile => {
+  const unknownProfiles: Problem[] = [];
+  const profiles = description.deploymentProfiles.flatMap((profile, index): Profile | [] => {
     const converted = profile.requiredResources && asConstraints(profile.requiredResources);
     const components = profile.components.map(({ name }) => name);
     const at = within(origin, "deploymentProfiles", index);
+    const type = PROFILE_TYPES.find((each) => each === profileType(profile.type));
+    if (!type) {
+      const message = `no device runs the type "${profile.type}"; ${suggest(profile.type, PROFILE_TYPES)}`;
+      unknownProfiles.push(problem(message, within(at, "type")));
+      return [];
+    }
     const repeated = components.findIndex((name, position) => components.indexOf(name) < position);
     if (repeated >= 0) throw fault("two components have this name", within(at, "components", repeated, "name"));
     return {
-      type: profile.type,
+      type,
       id: profile.id,
       components,
       constraints: profile.deviceConstraints ?? (converted && constraintsSchema.parse(converted)),
@@ -93,8 +105,10 @@ export function readApplication(node: Node | undefined, origin: Origin): Applica
     };
   });
 
+  if (profiles.length === 0) throw new Fault(unknownProfiles);
+
   const parameters = readParameters(description, origin);
-  const components = profiles.flatMap((profile) => profile.components);
+  const components = description.deploymentProfiles.flatMap((profile) => profile.components.map(({ name }) => name));
   for (const { targets, origin } of parameters) {
     for (const [index, target] of targets.entries()) {
       const at = within(origin, "targets", index, "components");
@@ -102,7 +116,15 @@ export function readApplication(node: Node | undefined, origin: Origin): Applica
     }
   }
   const vendor = metadata.catalog?.organization?.[0]?.name;
-  return { id, version: metadata.version, description: metadata.description, vendor, profiles, parameters };
+  return {
+    id,
+    version: metadata.version,
+    description: metadata.description,
+    vendor,
+    profiles,
+    parameters,
+    warnings: [...unknownProfiles, ...unknownRules(node, origin)],
+  };
 }
 
 /** Says what the older `requiredResources` says in the terms of `deviceConstraints`. */

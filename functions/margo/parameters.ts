@@ -1,9 +1,12 @@
 import * as z from "zod";
-import { fault, type Origin, placed, within } from "../../support/problem.ts";
+import type { Path, Problem } from "../../support/problem.ts";
+import { fault, type Origin, placed, problem, within } from "../../support/problem.ts";
 import { compileRegex } from "../../support/regex.ts";
 import { suggest } from "../../support/wording.ts";
 import { anyValue, flag, maybe, number, text } from "../validation/decode.ts";
 import type { Rules } from "../validation/rules.ts";
+import type { Node } from "../yaml/tree.ts";
+import { entriesOf, get, itemsOf } from "../yaml/tree.ts";
 import type { Value } from "../yaml/value.ts";
 
 const DATA_TYPES = { string: "string", integer: "integer", double: "number", boolean: "boolean" } as const;
@@ -106,6 +109,26 @@ export function readParameters(
       origin: within(origin, "parameters", name),
     };
   });
+}
+
+/** A misspelt rule would leave a parameter unchecked. Other fields are left alone, since Margo's dialects add their own. */
+export function unknownRules(application: Node, origin: Origin): Problem[] {
+  const unknownIn = (path: Path, { shape }: z.ZodObject): Problem[] =>
+    itemsOf(get(application, ...path)).flatMap((item, index) =>
+      entriesOf(item).flatMap(({ key }) =>
+        Object.hasOwn(shape, key) || key.startsWith("x-") || key === "description"
+          ? []
+          : problem(
+              `this is not known, so it has no effect; ${suggest(key, Object.keys(shape))}`,
+              within(origin, ...path, index, key),
+            ),
+      ),
+    );
+  const sections = itemsOf(get(application, "configuration", "sections"));
+  return [
+    ...unknownIn(["configuration", "schema"], ruleSchema),
+    ...sections.flatMap((_, index) => unknownIn(["configuration", "sections", index, "settings"], settingSchema)),
+  ];
 }
 
 export function requireKnown(what: string, name: string, known: readonly string[], at: Origin): void {

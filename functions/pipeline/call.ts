@@ -1,14 +1,17 @@
 import { posix } from "node:path";
-import { memoize } from "../../support/collections.ts";
-import { Fault, fault, type Problem, placed, problem, problemsOf, within } from "../../support/problem.ts";
-import type { Config, Outcome, Result, Step } from "../krm/function.ts";
+import type { Budget } from "../../support/budget.ts";
+import { memoize, once } from "../../support/collections.ts";
+import { Fault, fault, type Problem, place, placed, problem, problemsOf, within } from "../../support/problem.ts";
+import { suggest } from "../../support/wording.ts";
+import type { Config, KrmFunction, Outcome, Result, Step } from "../krm/function.ts";
 import { shortName } from "../krm/image.ts";
-import { fileOf, insidePath, originIn, type Resource } from "../krm/resource.ts";
+import { fileOf, identify, insidePath, originIn, type Resource } from "../krm/resource.ts";
 import { compileSelection } from "../krm/selector.ts";
 import { printInline } from "../yaml/print.ts";
 import type { Collection } from "../yaml/tree.ts";
 import { toNode } from "../yaml/value.ts";
-import type { Call } from "./kptfile.ts";
+import { compileCondition } from "./condition.ts";
+import type { Call, FunctionEntry } from "./kptfile.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** A config that differs for every cluster must not be kept long enough to burden the garbage collector. */
@@ -25,24 +28,32 @@ export interface PackageSite {
 
 export interface Note extends Problem {
   readonly severity: Result["severity"];
+  /** Only for a selector or the like: whether it did anything here. The message is for when it does nothing anywhere. */
+  readonly hasEffect?: boolean | undefined;
 }
 
 /** One entry of a pipeline, ready to run for any number of variants. */
 export interface PreparedCall {
   readonly call: Call;
   readonly name: string;
-  readonly run: (resources: readonly Resource[], notes: Note[]) => Promise<readonly Resource[]>;
+  /** Why its function may not run. Only a variant that needs the function fails for that. */
+  readonly obstacles: readonly Problem[];
+  readonly run: (resources: readonly Resource[], notes: Note[], budget: Budget) => Promise<readonly Resource[]>;
 }
 
 export function callName({ entry }: Call): string {
   return entry.name ?? (entry.image ? shortName(entry.image) : (entry.exec ?? ""));
 }
 
-/** `home` is the package whose pipeline holds the call. Throws if its function may not run. */
+/** `home` is the package whose pipeline holds the call. */
 export function prepareCall(call: Call, home: string, site: PackageSite): PreparedCall {
   const { entry, origin } = call;
   const name = callName(call);
-  const prepare = placed(origin, () => site.runtime(entry, posix.join(site.directory, home)));
+  const { prepare, obstacles } = functionFor(call, posix.join(site.directory, home), site.runtime);
+  const isWanted = entry.when ? compileCondition(entry.when, within(origin, "when")) : undefined;
+  const matched = once(
+    (): Note => ({ ...problem("", within(origin, "selectors")), severity: "info", hasEffect: true }),
+  );
   const configOf = configSource(call, home, site.root);
   const isSelected =
     entry.selectors || entry.exclude ? compileSelection(entry.selectors ?? [], entry.exclude ?? []) : undefined;
@@ -61,8 +72,15 @@ export function prepareCall(call: Call, home: string, site: PackageSite): Prepar
     return last.step;
   };
 
-  const run = async (resources: readonly Resource[], notes: Note[]): Promise<readonly Resource[]> => {
+  const run = async (resources: readonly Resource[], notes: Note[], budget: Budget): Promise<readonly Resource[]> => {
     const given = isSelected ? resources.filter(isSelected) : resources;
+    if (entry.selectors?.length)
+      notes.push(
+        given.length > 0
+          ? matched()
+          : { ...matched(), hasEffect: false, message: matchesNothing(name, entry, resources) },
+      );
+    if (isWanted && !isWanted(given, budget)) return resources;
     let outcome: Outcome;
     try {
       outcome = await stepFor(configOf(resources))(given);
@@ -80,7 +98,32 @@ export function prepareCall(call: Call, home: string, site: PackageSite): Prepar
         : outcome.resources.map((each) => (each.package ? each : { ...each, package: home }));
     return given.length === resources.length ? returned : putBack(resources, new Set(given), returned);
   };
-  return { call, name, run };
+  return { call, name, obstacles, run };
+}
+
+function functionFor(
+  { entry, origin }: Call,
+  directory: string,
+  runtime: Runtime,
+): { prepare: KrmFunction; obstacles: readonly Problem[] } {
+  try {
+    return { prepare: runtime(entry, directory), obstacles: [] };
+  } catch (error) {
+    const placedError = place(error, origin);
+    return { prepare: () => () => Promise.reject(placedError), obstacles: placedError.problems };
+  }
+}
+
+function matchesNothing(name: string, { selectors = [] }: FunctionEntry, resources: readonly Resource[]): string {
+  const hints = selectors.flatMap((selector) =>
+    (["kind", "name", "namespace"] as const).flatMap((field) => {
+      const [wanted, present] = [selector[field], new Set(resources.map(({ node }) => identify(node)[field]))];
+      return wanted && !present.has(wanted)
+        ? `: none has the ${field} "${wanted}"; ${suggest(wanted, [...present].filter(Boolean))}`
+        : [];
+    }),
+  );
+  return `${name} gets no resource on any cluster${hints[0] ?? ""}`;
 }
 
 function configSource({ entry, origin }: Call, home: string, root: string): (all: readonly Resource[]) => Config {

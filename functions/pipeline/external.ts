@@ -1,5 +1,6 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { onExit } from "signal-exit";
 import { Fault, fault } from "../../support/problem.ts";
 import type { Step } from "../krm/function.ts";
 import { fromItem, parseResourceList, printResourceList, type ResourceList, toItem } from "../krm/resource-list.ts";
@@ -7,10 +8,13 @@ import type { Collection } from "../yaml/tree.ts";
 
 export const MAX_OUTPUT_BYTES = 64 << 20;
 const MAX_ERROR_TEXT = 2000;
+const CLEAN_UP_MS = 10_000;
 
 export interface Command {
   readonly argv: readonly string[];
   readonly cwd?: string | undefined;
+  /** A command that ends what the first has started elsewhere, for when that must be stopped. */
+  readonly cleanUp?: readonly [program: string, ...args: string[]] | undefined;
   /** The only variables that it gets from this process's environment. */
   readonly variables: readonly string[];
   readonly timeoutSeconds: number;
@@ -42,7 +46,7 @@ function resultsIn(stdout: string): NonNullable<ResourceList["results"]> {
 }
 
 async function run(
-  { argv: [program = "", ...args], cwd, variables, timeoutSeconds }: Command,
+  { argv: [program = "", ...args], cwd, cleanUp, variables, timeoutSeconds }: Command,
   input: string,
 ): Promise<{ code: 0 | string; stdout: string; stderr: string }> {
   const env = Object.fromEntries(variables.map((name) => [name, process.env[name]]));
@@ -53,14 +57,18 @@ async function run(
   let stderr = "";
   let limit: string | undefined;
   const stop = (reason: string): void => {
-    limit ??= reason;
+    if (limit) return;
+    limit = reason;
     for (const stream of [child.stdout, child.stderr]) stream.destroy();
     try {
       process.kill(-(child.pid as number), "SIGKILL");
     } catch {
       // It has already gone.
     }
+    if (cleanUp) spawnSync(cleanUp[0], cleanUp.slice(1), { env, stdio: "ignore", timeout: CLEAN_UP_MS });
   };
+  // Ctrl-C reaches only this process's own group.
+  const forget = onExit(() => stop("was interrupted"));
   const count = (chunk: Buffer): void => {
     size += chunk.length;
     if (size > MAX_OUTPUT_BYTES) stop(`wrote more than ${MAX_OUTPUT_BYTES >> 20} MiB`);
@@ -78,7 +86,10 @@ async function run(
   child.stdin.on("error", () => {}).end(input);
   const [code, signal] = await once(child, "close")
     .catch((error: NodeJS.ErrnoException) => Promise.reject(fault(`cannot run ${program} (${error.code})`)))
-    .finally(() => clearTimeout(timer));
+    .finally(() => {
+      clearTimeout(timer);
+      forget();
+    });
   if (limit) throw fault(limit);
   return { code: code === 0 ? 0 : (signal ?? `exit code ${code}`), stdout: Buffer.concat(chunks).toString(), stderr };
 }

@@ -26,6 +26,7 @@ export const functionEntrySchema = z
     config: maybe(anyFields).describe("The function's config, as a whole resource."),
     selectors: maybe(z.array(selectorSchema)).describe("The resources that the function gets; all by default."),
     exclude: maybe(z.array(selectorSchema)).describe("The resources that it does not get."),
+    when: optionalText.describe("A CEL expression over the resources that it gets. It runs only if that is true."),
   })
   .refine(({ image, exec }) => !image !== !exec, "give either image or exec")
   .refine(

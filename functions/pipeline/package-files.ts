@@ -1,14 +1,19 @@
-import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, posix, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { compareText } from "../../support/collections.ts";
-import { fault } from "../../support/problem.ts";
+import type { Problem } from "../../support/problem.ts";
+import { fault, problem } from "../../support/problem.ts";
 import { decodeText } from "../yaml/parse.ts";
 
 export const MAX_FILE_BYTES = 16 << 20;
 export const MAX_PACKAGE_BYTES = 64 << 20;
 
 const IS_READ = /(?:\.ya?ml|\.json|^Kptfile)(?:\.hbs)?$/;
+/** kpt and the sync agents pass over these, though their authors surely meant them to be read. */
+const IS_MISNAMED = /(?:\.ya?ml|\.json|^Kptfile)(?:\.hbs)?\s*$/i;
+const MISNAMED =
+  "this file is left out, since its name is not Kptfile and does not end in .yaml, .yml or .json, in lower case; rename it, or list it in .krmignore";
 
 export interface PackageFile {
   /** The folder of its package, from the root package. */
@@ -21,16 +26,21 @@ export interface PackageFile {
 }
 
 /** The YAML, JSON and templates of a package and its subpackages, less what each one's `.krmignore` lists. */
-export function readPackageFiles(directory: string, root = directory): PackageFile[] {
+export function readPackageFiles(
+  directory: string,
+  root = directory,
+  onPassedOver: (warning: Problem) => void = () => {},
+): PackageFile[] {
   const boundary = realpathSync(directory);
   const files: PackageFile[] = [];
   let total = 0;
 
   const read = (path: string): string => {
     const file = posix.join(root, path);
-    const real = realpathSync(join(boundary, path));
+    const real = realPath(join(boundary, path), file);
     if (!isInside(real, boundary)) throw fault("this link leads out of the package; copy the file in", { file });
     const stats = statSync(real);
+    if (!stats.isFile()) throw fault("this is not a regular file; remove it, or list it in .krmignore", { file });
     total += stats.size;
     if (total > MAX_PACKAGE_BYTES) throw fault(`a package may hold at most ${MAX_PACKAGE_BYTES >> 20} MiB`, { file });
     return readText(real, file, MAX_FILE_BYTES);
@@ -52,6 +62,7 @@ export function readPackageFiles(directory: string, root = directory): PackageFi
       else if (each.name !== "Kptfile" && scope.ignored.ignores(path)) continue;
       else if (IS_READ.test(each.name))
         files.push({ package: scope.home, path, file: posix.join(root, full), text: read(full) });
+      else if (IS_MISNAMED.test(each.name)) onPassedOver(problem(MISNAMED, { file: posix.join(root, full) }));
       else if (each.isSymbolicLink() && statSync(join(boundary, full), { throwIfNoEntry: false })?.isDirectory()) {
         throw fault("links to folders are not followed; copy the folder in, or list it in .krmignore", {
           file: posix.join(root, full),
@@ -62,6 +73,12 @@ export function readPackageFiles(directory: string, root = directory): PackageFi
 
   visit("", { home: "", ignored: ignore() });
   return files;
+}
+
+/** The path with its links followed. `file` is how a message names it. */
+export function realPath(path: string, file: string): string {
+  if (!existsSync(path)) throw fault("this link leads nowhere; mend it, or remove it", { file });
+  return realpathSync(path);
 }
 
 export function readText(path: string, file: string, maxBytes: number): string {

@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fault } from "../../support/problem.ts";
+import { Fault, fault } from "../../support/problem.ts";
 import { parseResources, printFiles } from "../krm/files.ts";
 import { fileOf } from "../krm/resource.ts";
 import { parseNode } from "../yaml/parse.ts";
@@ -24,8 +24,8 @@ export function openPackage(directory: string, options: FunctionOptions = {}): (
   const files = readPackageFiles(directory).filter(isResourceFile);
   const given = files.flatMap((each) => parseResources(each.text, each.file, each));
   const renderer = createRenderer({ root: directory, directory, runtime: createRuntime(options) });
-
-  renderer.prepare(given);
+  const obstacles = renderer.prepare(given);
+  if (obstacles.length > 0) throw new Fault(obstacles);
 
   return async () => {
     const { resources, notes } = await renderer.render(given);
@@ -40,8 +40,14 @@ export function openPackage(directory: string, options: FunctionOptions = {}): (
       writeFileSync(join(directory, path), after.get(path) as string);
     }
     for (const path of deleted) rmSync(join(directory, path));
-    return { written, deleted, notes };
+    return { written, deleted, notes: notes.flatMap(asSaidOfOnePackage) };
   };
+}
+
+/** There is no other cluster on which a selector might match. */
+function asSaidOfOnePackage({ hasEffect, ...note }: Note): Note[] {
+  if (hasEffect === undefined) return [note];
+  return hasEffect ? [] : [{ ...note, message: note.message.replace(" on any cluster", ""), severity: "warning" }];
 }
 
 /** Templates wait for a cluster, and kustomize's and Margo's own files need not be Kubernetes resources. */

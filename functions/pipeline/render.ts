@@ -1,3 +1,4 @@
+import { Budget } from "../../support/budget.ts";
 import { compareText, ensure } from "../../support/collections.ts";
 import { Fault, type Problem, problemsOf } from "../../support/problem.ts";
 import { annotationOf, type Resource } from "../krm/resource.ts";
@@ -10,6 +11,10 @@ export interface Rendering {
   /** Functions to run on the whole package before and after its own pipelines. */
   readonly before?: readonly PreparedCall[] | undefined;
   readonly after?: readonly PreparedCall[] | undefined;
+  /** For the entries' `when`. */
+  readonly budget?: Budget | undefined;
+  /** With this, a function that fails is left out, and the rest go on. */
+  readonly onFailure?: ((problems: readonly Problem[]) => void) | undefined;
   /** Told what each function left. */
   readonly trace?: ((call: PreparedCall, resources: readonly Resource[]) => void) | undefined;
 }
@@ -20,8 +25,8 @@ export interface Rendered {
 }
 
 export interface Renderer {
-  /** Reads the pipelines ahead of time. Throws if one is invalid, or has a function that may not run. */
-  readonly prepare: (resources: readonly Resource[]) => void;
+  /** Reads the pipelines ahead of time. Throws if one is invalid, and gives the reasons why functions may not run. */
+  readonly prepare: (resources: readonly Resource[]) => readonly Problem[];
   readonly render: (resources: readonly Resource[], rendering?: Rendering) => Promise<Rendered>;
 }
 
@@ -30,48 +35,58 @@ export function createRenderer(site: PackageSite, isSkipped: (call: Call) => boo
   const pipelines = new WeakMap<Node, readonly PreparedCall[]>();
   const pipelineOf = (kptfile: Resource): readonly PreparedCall[] =>
     ensure(pipelines, get(kptfile.node, "pipeline") ?? kptfile.node, () =>
-      prepareCalls(
-        readPipeline(kptfile, site.root).filter((call) => !isSkipped(call)),
-        kptfile.package,
-        site,
-      ),
+      readPipeline(kptfile, site.root)
+        .filter((call) => !isSkipped(call))
+        .map((call) => prepareCall(call, kptfile.package, site)),
     );
 
-  const render: Renderer["render"] = async (given, { before = [], after = [], trace } = {}) => {
+  const render: Renderer["render"] = async (
+    given,
+    { before = [], after = [], budget = new Budget(), onFailure, trace } = {},
+  ) => {
+    const recover = <T>(error: unknown, fallback: T): T => {
+      if (!onFailure) throw error;
+      onFailure(problemsOf(error));
+      return fallback;
+    };
+    const callsOf = (kptfile: Resource): readonly PreparedCall[] => {
+      try {
+        return pipelineOf(kptfile);
+      } catch (error) {
+        return recover(error, []);
+      }
+    };
     const stages = [
       { home: "", calls: before },
-      ...inRenderOrder(given.filter(isKptfile)).map((each) => ({ home: each.package, calls: pipelineOf(each) })),
+      ...inRenderOrder(given.filter(isKptfile)).map((each) => ({ home: each.package, calls: callsOf(each) })),
       { home: "", calls: after },
     ];
+    const obstacles = obstaclesOf(stages.flatMap(({ calls }) => calls));
+    if (obstacles.length > 0) recover(new Fault(obstacles), undefined);
     const notes: Note[] = [];
     let resources = given;
     for (const { home, calls } of stages) {
       const outside = home === "" ? [] : resources.filter((each) => !isWithin(each.package, home));
       let inside = home === "" ? resources : resources.filter((each) => isWithin(each.package, home));
       for (const call of calls) {
-        inside = await call.run(inside, notes);
+        try {
+          inside = await call.run(inside, notes, budget);
+        } catch (error) {
+          recover(error, undefined);
+        }
         trace?.(call, [...outside, ...inside]);
       }
       resources = home === "" ? inside : [...outside, ...inside];
     }
     return { resources: resources.map(obeyPathAnnotation), notes };
   };
-  return { render, prepare: (resources) => resources.filter(isKptfile).forEach(pipelineOf) };
+  return { render, prepare: (resources) => obstaclesOf(resources.filter(isKptfile).flatMap(pipelineOf)) };
 }
 
-/** Prepares them all before failing, so that one message names every function that cannot run. */
-function prepareCalls(calls: readonly Call[], home: string, site: PackageSite): PreparedCall[] {
-  const problems: Problem[] = [];
-  const prepared = calls.flatMap((call) => {
-    try {
-      return prepareCall(call, home, site);
-    } catch (error) {
-      problems.push(...problemsOf(error).filter(({ message }) => !problems.some((each) => each.message === message)));
-      return [];
-    }
-  });
-  if (problems.length > 0) throw new Fault(problems);
-  return prepared;
+/** One message names every function that is sure to be needed and cannot run. */
+function obstaclesOf(calls: readonly PreparedCall[]): Problem[] {
+  const all = calls.flatMap(({ call, obstacles }) => (call.entry.when ? [] : obstacles));
+  return all.filter(({ message }, at) => all.findIndex((each) => each.message === message) === at);
 }
 
 /** Subpackages before their parents, unless the root asks for the reverse. */

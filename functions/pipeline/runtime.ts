@@ -1,6 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { fault } from "../../support/problem.ts";
+import { suggest } from "../../support/wording.ts";
 import { BUILT_IN_FUNCTIONS } from "../builtin/index.ts";
 import type { KrmFunction } from "../krm/function.ts";
 import { namesImage, shortName, splitImage } from "../krm/image.ts";
@@ -11,7 +13,7 @@ import type { FunctionEntry } from "./kptfile.ts";
 export interface FunctionOptions {
   /** Run `exec` functions. */
   readonly allowExec?: boolean | undefined;
-  /** Run images with docker or podman. */
+  /** Run images with docker, podman or nerdctl. */
   readonly allowContainers?: boolean | undefined;
   /** Commands to run in place of images, by image. */
   readonly functions?: Readonly<Record<string, string>> | undefined;
@@ -30,8 +32,17 @@ const ENGINE_VARIABLES = [
   "DOCKER_HOST",
   "DOCKER_CONFIG",
   "DOCKER_CONTEXT",
+  "DOCKER_CERT_PATH",
+  "DOCKER_TLS_VERIFY",
   "CONTAINER_HOST",
+  "CONTAINERS_CONF",
+  "CONTAINERS_STORAGE_CONF",
+  "CONTAINERS_REGISTRIES_CONF",
+  "REGISTRY_AUTH_FILE",
+  "CONTAINERD_ADDRESS",
+  "CONTAINERD_NAMESPACE",
 ];
+const ENGINES = ["docker", "podman", "nerdctl"];
 const CONFINEMENT = [
   "--network=none",
   "--user=65534:65534",
@@ -44,7 +55,7 @@ const DEFAULT_REGISTRY = "ghcr.io/kptdev/krm-functions-catalog";
 
 export function createRuntime(options: FunctionOptions): Runtime {
   const external =
-    (command: () => Pick<Command, "argv" | "cwd">, variables = HARMLESS_VARIABLES): KrmFunction =>
+    (command: () => Pick<Command, "argv" | "cwd" | "cleanUp">, variables = HARMLESS_VARIABLES): KrmFunction =>
     ({ node }) =>
       externalStep(() => ({ ...command(), variables, timeoutSeconds: options.functionTimeout ?? 60 }), node);
 
@@ -62,13 +73,29 @@ export function createRuntime(options: FunctionOptions): Runtime {
     if (mapped) return external(() => ({ argv: splitCommand(mapped[1]) }));
     const builtIn = BUILT_IN_FUNCTIONS.get(shortName(image));
     if (builtIn) return (config) => builtIn({ ...config, version: splitImage(image).version.slice(1) });
-    const engine = options.allowContainers ? ["docker", "podman"].find(isOnPath) : undefined;
+    const engine = options.allowContainers ? containerEngine() : undefined;
     if (!engine) throw cannotRun(image, options);
     if (!/^\w[\w./:@-]*$/.test(image)) throw fault(`"${image}" is not one image; give an exact name and tag`);
     const reference = image.includes("/") ? image : `${DEFAULT_REGISTRY}/${image}`;
-    const argv = [engine, "run", "--rm", "--interactive", ...CONFINEMENT, reference];
-    return external(() => ({ argv }), [...HARMLESS_VARIABLES, ...ENGINE_VARIABLES]);
+    const command = (): Pick<Command, "argv" | "cleanUp"> => {
+      const name = `topovar-${randomUUID()}`;
+      return {
+        argv: [engine, "run", "--rm", "--interactive", `--name=${name}`, ...CONFINEMENT, reference],
+        // A container outlives the client that started it.
+        cleanUp: [engine, "kill", name],
+      };
+    };
+    return external(command, [...HARMLESS_VARIABLES, ...ENGINE_VARIABLES]);
   };
+}
+
+/** The one that `KRM_FN_RUNTIME` names, as for kpt, or else the first that is installed. */
+function containerEngine(): string | undefined {
+  const chosen = process.env.KRM_FN_RUNTIME?.toLowerCase();
+  if (!chosen) return ENGINES.find(isOnPath);
+  if (!ENGINES.includes(chosen)) throw fault(`KRM_FN_RUNTIME is "${chosen}"; ${suggest(chosen, ENGINES)}`);
+  if (!isOnPath(chosen)) throw fault(`KRM_FN_RUNTIME is "${chosen}", which is not on the PATH; install it`);
+  return chosen;
 }
 
 function cannotRun(image: string, { allowContainers }: FunctionOptions): Error {

@@ -60,7 +60,14 @@ export function conform(given: Value, rules: Rules, subject: CheckedInput, path:
   if (items && isList(value)) return value.map((item, index) => conform(item, items, subject, [...path, index]));
   if (!properties || !isFields(value)) return value;
   return mapFields(value, (field, key) => {
-    const inner = own(properties, key) ?? refuse(`"${key}" is not its field; ${suggest(key, Object.keys(properties))}`);
+    const known = Object.keys(properties);
+    const inner =
+      own(properties, key) ??
+      refuse(
+        subject.sensitive
+          ? `may have only the fields ${listSome(known)}`
+          : `"${key}" is not its field; ${suggest(key, known)}`,
+      );
     return conform(field, inner, subject, [...path, key]);
   });
 }

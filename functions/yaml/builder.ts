@@ -14,9 +14,18 @@ const BARE_LINE = /(?:[ \t]+[&!]\S*)*([ \t]+#[^\n]*|[ \t]*)\n/y;
 const LINE_COMMENT = /(?:[ \t]*,)?([ \t]+#[^\n]*)/y;
 const BLOCK_HEADER = /[|>][-+\d]*/y;
 const TYPE_TAG = /^tag:yaml.org,2002:(?:int|float|bool|null)$/;
+/** kpt writes the merge key as `!!merge <<`. */
+const MERGE_TAG = "tag:yaml.org,2002:merge";
 
 type Parsed = yaml.ParsedNode | null;
 type Item = Parsed | yaml.Pair<Parsed, Parsed>;
+
+/** Where a text came from. */
+export interface SourcePlace {
+  readonly file: string;
+  /** The file's line for a line of the text. */
+  readonly lineOf: (line: number) => number;
+}
 
 interface Anchor {
   readonly node: Node;
@@ -27,7 +36,7 @@ interface Anchor {
 /** Turns the library's syntax tree into ours, noting how each entry was written. Aliases are expanded. */
 export class TreeBuilder {
   readonly #source: string;
-  readonly #file: string;
+  readonly #place: SourcePlace;
   readonly #lines: yaml.LineCounter;
   readonly #anchors = new Map<string, Anchor>();
   /** The end of the last thing read. */
@@ -38,9 +47,9 @@ export class TreeBuilder {
   #deepest = 0;
   #isResource = false;
 
-  constructor(source: string, file: string, lines: yaml.LineCounter) {
+  constructor(source: string, place: SourcePlace, lines: yaml.LineCounter) {
     this.#source = source;
-    this.#file = file;
+    this.#place = place;
     this.#lines = lines;
   }
 
@@ -49,7 +58,7 @@ export class TreeBuilder {
     { contents, range, directives }: yaml.Document.Parsed,
     from: number,
   ): { node: Node; start: number; end: number } | undefined {
-    if (!contents || isEmpty(contents)) return undefined;
+    if (!contents || isEmpty(contents) || isNullWord(contents)) return undefined;
     this.#anchors.clear();
     const firstLine = this.#lineStart(contents.range[0]);
     this.#isResource = yaml.isMap(contents) && contents.has("apiVersion");
@@ -101,6 +110,7 @@ export class TreeBuilder {
   #scalar(parsed: yaml.Scalar.Parsed): Scalar {
     const { source: text, range, type, tag } = parsed;
     if (!isEmpty(parsed)) this.#cursor = range[1];
+    if (tag === MERGE_TAG) return plainScalar(text);
     if (tag ? TYPE_TAG.test(tag) : type === "PLAIN" && text.length === range[1] - range[0] && !text.includes("\n")) {
       const plain = plainScalar(text);
       if (!tag || typeof plain.value !== "string") return plain;
@@ -118,13 +128,13 @@ export class TreeBuilder {
     const entries = kind === "map" ? this.#resolveKeys(own) : own;
     if (!parsed.flow) {
       const step = (own[0]?.layout?.indent ?? 0) - parentIndent;
-      return { kind, entries, flow: false, step, printed: undefined };
+      return { kind, entries, flow: false, step, printed: undefined, validAs: undefined };
     }
     const [start, end] = parsed.range;
     this.#cursor = end;
     // An empty or long flow collection reads better as a block once it is edited.
     const flow = entries.length > 0 && this.#lineEnd(start + 1) > end;
-    return { kind, entries, flow, step: 2, printed: undefined };
+    return { kind, entries, flow, step: 2, printed: undefined, validAs: undefined };
   }
 
   #blockEntry(item: Item, depth: number): Entry {
@@ -146,7 +156,7 @@ export class TreeBuilder {
     const value = this.#node(parsed, indent, depth + 1);
     this.#cursor = this.#lineEnd(this.#cursor);
     const layout: Layout = {
-      line: this.#lines.linePos(start).line,
+      line: this.#lineAt(start),
       indent,
       above: lineStart > from ? this.#source.slice(from, lineStart) : "",
       key: key?.raw,
@@ -173,7 +183,7 @@ export class TreeBuilder {
     if (parsed && !isEmpty(parsed)) this.#cursor = parsed.range[0];
     const value = this.#node(parsed, 0, depth + 1);
     const layout: Layout = {
-      line: this.#lines.linePos(start).line,
+      line: this.#lineAt(start),
       indent: 0,
       above: "",
       key: key?.raw,
@@ -202,7 +212,7 @@ export class TreeBuilder {
   #resolveKeys(entries: readonly Entry[]): readonly Entry[] {
     const seen = new Set<string>();
     for (const { key, layout } of entries) {
-      if (seen.has(key)) throw fault(`"${key}" is set twice; keep one`, { file: this.#file, line: layout?.line });
+      if (seen.has(key)) throw fault(`"${key}" is set twice; keep one`, { file: this.#place.file, line: layout?.line });
       seen.add(key);
     }
     if (!seen.has("<<")) return entries;
@@ -229,8 +239,17 @@ export class TreeBuilder {
   }
 
   #fault(message: string, offset: number): Error {
-    return fault(message, { file: this.#file, line: this.#lines.linePos(offset).line });
+    return fault(message, { file: this.#place.file, line: this.#lineAt(offset) });
   }
+
+  #lineAt(offset: number): number {
+    return this.#place.lineOf(this.#lines.linePos(offset).line);
+  }
+}
+
+/** Tools that print a list of documents write `null` for a missing one. */
+function isNullWord(parsed: yaml.ParsedNode): boolean {
+  return yaml.isScalar(parsed) && parsed.type === "PLAIN" && plainScalar(parsed.source).value === null;
 }
 
 function isEmpty(parsed: yaml.ParsedNode): boolean {

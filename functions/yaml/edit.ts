@@ -8,7 +8,7 @@ export function withEntries(node: Collection, entries: readonly Entry[]): Collec
   if (entries.length === node.entries.length && entries.every((each, at) => each === node.entries[at])) {
     return node;
   }
-  return { kind: node.kind, entries, flow: node.flow, step: node.step, printed: undefined };
+  return { kind: node.kind, entries, flow: node.flow, step: node.step, printed: undefined, validAs: undefined };
 }
 
 export function withValue(old: Entry, value: Node): Entry {

@@ -21,6 +21,8 @@ export interface Collection {
   readonly step: number;
   /** The printer's cache; it is no part of the value. */
   printed: { readonly indent: number; readonly text: string } | undefined;
+  /** The validator's cache: a type that it has been found to have. */
+  validAs: object | undefined;
 }
 
 /** A map's key and value, or a list's item (whose key is empty). */
@@ -63,7 +65,7 @@ export function scalar(value: Primitive): Scalar {
 }
 
 export function collection(kind: Collection["kind"], entries: readonly Entry[]): Collection {
-  return { kind, entries, flow: false, step: 2, printed: undefined };
+  return { kind, entries, flow: false, step: 2, printed: undefined, validAs: undefined };
 }
 
 export function entry(key: string, value: Node): Entry {

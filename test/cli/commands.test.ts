@@ -207,7 +207,7 @@ describe("import", () => {
       pipeline: {
         mutators: [
           {
-            image: "set-labels",
+            image: "set-annotations",
             configMap: { text: "{{kept}}" },
             configMapExprs: [
               { key: "region", valueExpr: "repository.labels['region']" },
@@ -235,7 +235,7 @@ describe("import", () => {
     const [point, , map] = read("edge-01/kubernetes/upf/p.yaml");
     expect([point.spec, map.metadata]).toEqual([
       { clusterName: "edge-01" },
-      { name: "c", namespace: "upf-edge-01", labels: { region: "west", text: "{{kept}}" } },
+      { name: "c", namespace: "upf-edge-01", annotations: { region: "west", text: "{{kept}}" } },
     ]);
     for (const field of [
       "template.annotations",

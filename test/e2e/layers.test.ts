@@ -6,8 +6,8 @@ import { ROOT } from "../support/programs.ts";
 /** Each layer with its subfolders, lowest first. The files that lie directly in a layer come after its subfolders. */
 const LAYERS = {
   support: [],
-  functions: ["yaml", "validation", "krm", "margo", "builtin", "pipeline"],
-  topology: ["schema", "expressions", "fleet", "inputs", "stamping", "merge", "records", "survey", "decide"],
+  functions: ["yaml", "cel", "validation", "kubernetes", "krm", "margo", "builtin", "pipeline"],
+  topology: ["schema", "expressions", "fleet", "inputs", "stamping", "merge", "secrets", "records", "survey", "decide"],
   repositories: ["git", "destinations"],
   engine: ["kubernetes", "report", "load", "health", "run", "commands", "authoring", "import"],
   controllers: ["api", "reconcile", "status", "install"],

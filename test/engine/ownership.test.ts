@@ -191,7 +191,7 @@ describe("a Cluster", () => {
       await fleet.publishAs("a");
       commitFleet(fleet);
       fleet.set({ "clusters.yaml": cluster("a", {}, { repository: { url: fleet.url, ...moved } }) });
-      expect((await fleet.plan({ against: "HEAD" })).messages).toMatch(/^warning: .*starts afresh/);
+      expect((await fleet.plan({ against: "HEAD" })).messages).toMatch(/^warning: .*starts afresh/m);
     },
   );
 

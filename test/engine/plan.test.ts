@@ -106,7 +106,7 @@ describe("a suspended Topology", () => {
     fleet.want({ inputs: { image: "web:2" } }, { suspend: true });
     commitFleet(fleet);
     fleet.want({ inputs: { image: "web:2" } });
-    expect((await fleet.plan({ against: "HEAD" })).messages).toMatch(/^warning: .*what changed meanwhile/);
+    expect((await fleet.plan({ against: "HEAD" })).messages).toMatch(/^warning: .*what changed meanwhile/m);
   });
 });
 
@@ -155,7 +155,7 @@ metadata: {name: "key-{{inputs.key}}"}
     want("hush-two");
     said.push(await run("plan"));
     expect(said.map(({ code }) => code)).toEqual([0, 3, 3]);
-    expect(said[0].stdout).toContain("data.copy");
+    expect(said[0].stdout).toContain('"field": "data"');
     expect(said[2].stdout).toContain("ConfigMap/key-***");
     expect(JSON.stringify(said)).not.toContain("hush-");
   });
@@ -194,7 +194,7 @@ describe("check --against", () => {
       {
         "app/blueprint.yaml": blueprint({}, { inputs: { ...APP_INPUTS, extra: { default: 1 } } })["app/blueprint.yaml"],
       },
-      /^$/,
+      /^(?!error)/,
     ],
     [
       {

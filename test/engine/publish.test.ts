@@ -151,7 +151,7 @@ describe("hand edits", () => {
     );
     expect(await fleet.publish({ onConflict })).toMatchObject({
       exitCode: 0,
-      messages: expect.stringMatching(/^warning: .*the edit was/),
+      messages: expect.stringMatching(/^warning: .*the edit was/m),
     });
     expect(show(fleet.repo("a"), APP)).toMatch(new RegExp(`replicas: ${replicas}.*web:2`, "s"));
     expect(await fleet.publish()).toMatchObject({ exitCode: 0, commits: 0 });

@@ -96,7 +96,7 @@ describe("a function outside the process", () => {
       ).code,
     ).toBe(0);
     expect(readFileSync(join(bin, "docker.args"), "utf8")).toMatch(
-      /^run --rm --interactive --network=none --user=65534:65534 --cap-drop=ALL --security-opt=no-new-privileges .* images.example.com\/fn:v1\n$/,
+      /^run --rm --interactive --name=\S+ --network=none --user=65534:65534 --cap-drop=ALL --security-opt=no-new-privileges .* images.example.com\/fn:v1\n$/,
     );
   });
 });

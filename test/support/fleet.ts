@@ -54,7 +54,8 @@ export function blueprint(files, { at = "app", mutators, ...spec } = {}) {
 
 /** A template that shows every input. */
 export const SHOW_INPUTS = {
-  "inputs.yaml.hbs": "apiVersion: v1\nkind: Inputs\nmetadata:\n  name: {{workload.name}}\nspec: {{inputs}}\n",
+  "inputs.yaml.hbs":
+    "apiVersion: example.com/v1\nkind: Inputs\nmetadata:\n  name: {{workload.name}}\nspec: {{inputs}}\n",
 };
 
 export function messagesOf(report) {

@@ -15,7 +15,8 @@ import {
 } from "../support/fleet.ts";
 import { AWKWARD_STRINGS } from "../support/yaml.ts";
 
-const HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n";
+// A kind without a schema takes values of any type.
+const HEAD = "apiVersion: example.com/v1\nkind: Sample\nmetadata:\n  name: c\n";
 const fleet = (facts = {}, fields = {}) => ({
   "fleet.yaml": [cluster("a", { region: "west" }, { facts }), topology(workload(fields))],
 });
@@ -53,7 +54,7 @@ describe("users' text", () => {
         { v: text },
         {
           inputs: { v: "{{cluster.facts.v}}" },
-          functions: { after: [{ image: "set-labels", configMap: { v: "{{inputs.v}}" } }] },
+          functions: { after: [{ image: "set-annotations", configMap: { v: "{{inputs.v}}" } }] },
         },
       ),
     });
@@ -69,7 +70,11 @@ describe("users' text", () => {
       created: text,
       [text]: "key",
     });
-    expect([metadata.labels.v, read("a/margo/app.yaml")[0].spec.parameters.v.value, others]).toEqual([text, text, []]);
+    expect([metadata.annotations.v, read("a/margo/app.yaml")[0].spec.parameters.v.value, others]).toEqual([
+      text,
+      text,
+      [],
+    ]);
   });
 });
 

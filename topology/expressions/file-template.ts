@@ -1,15 +1,19 @@
 import { type Resource, requireResource } from "../../functions/krm/resource.ts";
 import type { PackageFile } from "../../functions/pipeline/package-files.ts";
 import { asCommentText, withEntries } from "../../functions/yaml/edit.ts";
-import { type Frame, parseDocuments } from "../../functions/yaml/parse.ts";
+import { type Frame, parseDocuments, requireFewParts } from "../../functions/yaml/parse.ts";
 import { type Collection, type Entry, type Layout, type Node, scalar } from "../../functions/yaml/tree.ts";
 import { toNode, type Value } from "../../functions/yaml/value.ts";
 import { memoize } from "../../support/collections.ts";
 import { Fault, fault, problemsOf } from "../../support/problem.ts";
-import { compileTemplate, fillText, hasToken, loneToken, TOKEN, type Tokenized } from "./handlebars.ts";
+import { compileTemplate } from "./handlebars.ts";
+import type { Tokenized } from "./tokens.ts";
+import { fillText, hasToken, loneToken, TOKEN } from "./tokens.ts";
 import type { Evaluator, Variables } from "./variables.ts";
 
 const MAX_SHAPES = 64;
+/** Of shapes longer than this, only the last is kept. */
+const MAX_KEPT_SHAPE = 1 << 17;
 
 export interface FileTemplate extends Evaluator<Resource[]> {
   readonly file: string;
@@ -23,39 +27,46 @@ export function compileFileTemplate(source: PackageFile): FileTemplate {
   const { file } = source;
   const path = source.path.slice(0, -".hbs".length);
   const template = compileTemplate(source.text, file);
-  const fillsFor = memoize(
-    (shape: string) =>
-      Array.from(parseDocuments(shape, file), ({ node, frame }, index): Fill<Resource> => {
-        const resource = (filled: Node, around: Frame | undefined): Resource => ({
-          node: requireResource(filled, file),
-          frame: around,
-          package: source.package,
-          path,
-          index,
-        });
-        if (!frame || !hasToken(frame.text)) {
-          const fixed = resource(node, frame);
-          return () => fixed;
-        }
-        const fill = compileNode(node, file) ?? (() => ({ ...node }));
-        const isFramed = hasToken(frame.before + frame.after);
-        return (values) =>
-          resource(
-            fill(values),
-            isFramed
-              ? { ...frame, before: fillComments(frame.before, values), after: fillComments(frame.after, values) }
-              : frame,
-          );
-      }),
-    MAX_SHAPES,
-  );
+  const fillsOf = ({ shape, shapeLines }: Tokenized): Fill<Resource>[] =>
+    Array.from(parseDocuments(shape, file, shapeLines()), ({ node, frame }, index): Fill<Resource> => {
+      const resource = (filled: Node, around: Frame | undefined): Resource => ({
+        node: requireResource(filled, file),
+        frame: around,
+        package: source.package,
+        path,
+        index,
+      });
+      if (!frame || !hasToken(frame.text)) {
+        const fixed = resource(node, frame);
+        return () => fixed;
+      }
+      const fill = compileNode(node, file) ?? (() => ({ ...node }));
+      const isFramed = hasToken(frame.before + frame.after);
+      return (values) =>
+        resource(
+          fill(values),
+          isFramed
+            ? { ...frame, before: fillComments(frame.before, values), after: fillComments(frame.after, values) }
+            : frame,
+        );
+    });
+  let latest: Tokenized;
+  const fillsFor = memoize(() => fillsOf(latest), MAX_SHAPES);
+  const keptLarge = memoize((shape: string) => {
+    requireFewParts([shape], file);
+    return fillsOf(latest);
+  }, 1);
 
   const evaluate = (variables: Variables): Resource[] => {
     const values = template.evaluate(variables);
+    latest = values;
+
     try {
-      return fillsFor(values.shape).map((fill) => fill(values));
+      return (values.shape.length > MAX_KEPT_SHAPE ? keptLarge(values.shape) : fillsFor(values.shape)).map((fill) =>
+        fill(values),
+      );
     } catch (error) {
-      throw atTemplateLines(error, source, variables);
+      throw new Fault(problemsOf(error).map(({ message, at }) => ({ message: message.replace(TOKEN, "{{…}}"), at })));
     }
   };
   return { file, reads: template.reads, evaluate };
@@ -100,28 +111,4 @@ function compileEntry({ key, value, layout }: Entry, file: string): Fill<Entry> 
 
 function fillComments(text: string, values: Tokenized): string {
   return text.replace(TOKEN, (token) => asCommentText(fillText(token, values)));
-}
-
-/** Blocks add and drop lines, so a line of the YAML is traced to the template by running a copy that numbers its own. */
-function atTemplateLines(error: unknown, { text, file }: PackageFile, variables: Variables): Fault {
-  const problems = problemsOf(error);
-  const isBlockOrComment = /^\s*\{\{~?\s*(?:[#/!]|else)(?:(?!\}\}).)*\}\}\s*$/;
-  const numbered = text
-    .split("\n")
-    .map((line, index) =>
-      isBlockOrComment.test(line) || !/^[^{]*(\{\{.*\}\}[^{]*)?$/.test(line) ? line : `${line}\uE002${index + 1}`,
-    );
-  let lines: string[];
-  try {
-    lines = compileTemplate(numbered.join("\n"), file).evaluate(variables).shape.split("\n");
-  } catch {
-    return new Fault(problems);
-  }
-  return new Fault(
-    problems.map(({ message, at }) => {
-      const traced =
-        at?.line && !message.includes("part of a string") && /\uE002(\d+)$/.exec(lines[at.line - 1] ?? "")?.[1];
-      return { message: message.replace(TOKEN, "{{…}}"), at: traced ? { ...at, line: Number(traced) } : at };
-    }),
-  );
 }

@@ -1,209 +1,212 @@
-import type { HelperOptions } from "handlebars";
-import { own, type Value } from "../../functions/yaml/value.ts";
-import { once } from "../../support/collections.ts";
+import { isFields, isList, own, unspelled, type Value } from "../../functions/yaml/value.ts";
 import { lazyLibrary } from "../../support/lazy.ts";
-import { Fault, fault, problemsOf } from "../../support/problem.ts";
-import { suggest } from "../../support/wording.ts";
-import { asText, HELPERS, isTruthy } from "./helpers.ts";
-import { describeMissing, type Evaluator, lookUp, type Reference, type Variables } from "./variables.ts";
+import { fault } from "../../support/problem.ts";
+import { count, suggest } from "../../support/wording.ts";
+import { HELPERS, isTruthy } from "./helpers.ts";
+import type { TemplateScope } from "./template-scope.ts";
+import { compilePath, innerScope, rootScope } from "./template-scope.ts";
+import type { Tokenized } from "./tokens.ts";
+import { atLine, hasToken, tokenOf } from "./tokens.ts";
+import {
+  BUDGET,
+  describeMissing,
+  type Evaluator,
+  lookUp,
+  paidFor,
+  type Reference,
+  type Variables,
+} from "./variables.ts";
 
-/** Text in which each value is a token, so that no value can become YAML syntax. */
-export interface Tokenized {
-  readonly shape: string;
-  readonly values: readonly Value[];
-  /** The template's line for each value. */
-  readonly lines: readonly number[];
-}
-
-const OPEN = "\uE000";
-const CLOSE = "\uE001";
-export const TOKEN = /\uE000(\d+)\uE001/g;
-
-export function hasToken(text: string | undefined): boolean {
-  return text?.includes(OPEN) ?? false;
-}
-
-/** The number of the token that the text consists of. */
-export function loneToken(text: string): number | undefined {
-  const number = /^\uE000(\d+)\uE001$/.exec(text)?.[1];
-  return number === undefined ? undefined : Number(number);
-}
-
-export function fillText(text: string, { values, lines }: Tokenized, file?: string): string {
-  return text.replace(TOKEN, (_, number) => atLine(file, lines[number], () => asText(values[number])));
-}
+// Handlebars parses a template, and this file runs it. The library's own compiler takes 50 kB of memory for each value,
+// and the code that it makes cannot be given a budget.
 
 const library = lazyLibrary<typeof import("handlebars")>("handlebars");
-const BLOCKS: Readonly<Record<string, "test" | "needed">> = {
-  if: "test",
-  unless: "test",
-  each: "needed",
-  with: "needed",
-};
+const BLOCKS = ["if", "unless", "each", "with"];
+const MAX_NESTING = 100;
+const MAX_TAGS = 200_000;
+
+/** Text that a template copies, and the line on which it starts there. */
+interface Piece {
+  readonly text: string;
+  readonly line: number;
+}
 
 /** One run of a template: what it reads, and what it has emitted so far. */
 interface Evaluation {
   readonly variables: Variables;
-  readonly file: string | undefined;
+  readonly pieces: Piece[];
   readonly values: Value[];
   readonly lines: number[];
 }
 
-/** Helpers find the evaluation in Handlebars' data under this key, which no template can spell. */
-const EVALUATION = OPEN;
+type Statement = (scope: TemplateScope, evaluation: Evaluation) => void;
+type Expression = (scope: TemplateScope, variables: Variables) => Value | undefined;
 
-const engine = once(() => {
-  const handlebars = library().create();
-  const evaluationIn = ({ data }: HelperOptions): Evaluation => data[EVALUATION];
-  handlebars.registerHelper({
-    $emit: (value: Value, line: number, options: HelperOptions) => {
-      const { values, lines } = evaluationIn(options);
-      lines.push(line);
-      return `${OPEN}${values.push(value) - 1}${CLOSE}`;
-    },
-    $need: (value: Value | undefined, name: string, line: number, options: HelperOptions) => {
-      if (value !== undefined) return value;
-      const { variables, file } = evaluationIn(options);
-      const reference = name.split("\0");
-      const isFromRoot = reference.length > 1 && lookUp(variables, reference) === undefined;
-      const message = isFromRoot
-        ? describeMissing(variables, reference, "test for it with {{#if}}")
-        : `${reference.join(".")} has no value`;
-      throw located(fault(message), file, line);
-    },
-    $call: (name: string, line: number, ...args: unknown[]) => {
-      const { file } = evaluationIn(args.pop() as HelperOptions);
-      return atLine(file, line, () => HELPERS[name]?.run(...(args as Value[])));
-    },
-    $test: isTruthy,
-  });
-  return handlebars;
-});
+interface Compilation {
+  readonly reads: Reference[];
+  readonly file: string | undefined;
+  readonly depth: number;
+}
 
 /** Compiles a template in which every missing name is an error. `file` names it, if it is a whole file. */
 export function compileTemplate(source: string, file?: string): Evaluator<Tokenized> {
-  if (hasToken(source)) throw located(fault("a template cannot hold the character U+E000"), file, undefined);
   const reads: Reference[] = [];
-  const program = parse(source, file);
-  rewriteProgram(program, { reads, file });
-  const template = engine().compile(program, {
-    noEscape: true,
-    knownHelpers: { $emit: true, $need: true, $call: true, $test: true },
-    knownHelpersOnly: true,
-  });
+  const run = compileProgram(parse(source, file), { reads, file, depth: 0 });
   return {
     reads,
     evaluate: (variables) => {
-      const evaluation: Evaluation = { variables, file, values: [], lines: [] };
-      const shape = template(variables, {
-        data: { root: variables, [EVALUATION]: evaluation },
-        allowProtoPropertiesByDefault: false,
-        allowProtoMethodsByDefault: false,
-      });
-      return { shape, values: evaluation.values, lines: evaluation.lines };
+      const evaluation: Evaluation = { variables, pieces: [], values: [], lines: [] };
+      run(rootScope(variables), evaluation);
+      const { pieces, values, lines } = evaluation;
+      return { shape: pieces.map(({ text }) => text).join(""), values, lines, shapeLines: () => linesOf(pieces) };
     },
   };
 }
 
+function linesOf(pieces: readonly Piece[]): number[] {
+  const lines: number[] = [];
+  let isAtLineStart = true;
+  for (const { text, line } of pieces) {
+    const parts = text.split(/(?<=\n)/);
+    for (const at of parts.keys()) if (at > 0 || isAtLineStart) lines.push(line + at);
+    isAtLineStart = text.endsWith("\n");
+  }
+  return lines;
+}
+
 function parse(source: string, file: string | undefined): hbs.AST.Program {
+  const refuse = (message: string, line?: number): Error => fault(message, file ? { file, line } : undefined);
+  if (hasToken(source)) throw refuse("a template cannot hold the character U+E000");
+  if (source.split("{{", MAX_TAGS + 2).length > MAX_TAGS + 1)
+    throw refuse(`a template may hold at most ${count(MAX_TAGS, "tag")}; split it`);
   try {
     return library().parse(source);
   } catch (error) {
+    if (error instanceof RangeError) throw refuse(`a template may nest at most ${MAX_NESTING} levels deep`);
     const { message, lineNumber } = error as Error & { lineNumber?: number };
     const cause = message.includes("\n")
       ? "check that each {{ and each block is closed"
       : message.replace(/ - [\d:]+$/, "");
     const line = lineNumber ?? Number(/on line (\d+)/.exec(message)?.[1] ?? 1);
-    throw located(fault(`invalid template: ${cause}; write \\{{ for braces that are meant as text`), file, line);
+    throw refuse(`invalid template: ${cause}; write \\{{ for braces that are meant as text`, line);
   }
 }
 
-interface RewriteContext {
-  readonly reads: Reference[];
-  readonly file: string | undefined;
+function deeper(outer: Compilation): Compilation {
+  if (outer.depth >= MAX_NESTING) throw fault(`a template may nest at most ${MAX_NESTING} levels deep`);
+  return { ...outer, depth: outer.depth + 1 };
 }
 
-function rewriteProgram(program: hbs.AST.Program | undefined, context: RewriteContext): void {
-  for (const statement of program?.body ?? []) {
-    const { line } = statement.loc.start;
-    atLine(context.file, line, () => {
-      if (statement.type === "MustacheStatement") rewriteMustache(statement as hbs.AST.MustacheStatement, context);
-      else if (statement.type === "BlockStatement") rewriteBlock(statement as hbs.AST.BlockStatement, context);
-      else if (!/^(Content|Comment)/.test(statement.type)) throw fault("partials and decorators are not supported");
-    });
-  }
-}
-
-function rewriteMustache(statement: hbs.AST.MustacheStatement, context: RewriteContext): void {
-  if (!statement.escaped) throw fault("write {{x}}: nothing is escaped, so triple braces are not needed");
-  const expression = statement.params.length > 0 ? { ...statement, type: "SubExpression" } : statement.path;
-  const { path, params } = call("$emit", statement, rewrite(expression, false, context), statement.loc.start.line);
-  Object.assign(statement, { path, params });
-}
-
-function rewriteBlock(block: hbs.AST.BlockStatement, context: RewriteContext): void {
-  const name = block.path.original;
-  const use = own(BLOCKS, name);
-  const [argument, extra] = block.params;
-  if (!use) throw fault(`there is no block "${name}"; ${suggest(name, Object.keys(BLOCKS))}`);
-  if (!argument || extra) throw fault(`#${name} takes one argument; put a helper in parentheses, as in (eq a b)`);
-  const rewritten = rewrite(argument, use === "test", context);
-  block.params = [use === "test" ? call("$test", block, rewritten) : rewritten];
-  rewriteProgram(block.program, context);
-  rewriteProgram(block.inverse, context);
-}
-
-function rewrite(expression: hbs.AST.Expression, mayBeMissing: boolean, context: RewriteContext): hbs.AST.Expression {
-  const { line } = expression.loc.start;
-  const needed = (value: hbs.AST.Expression, name: string) =>
-    mayBeMissing ? value : call("$need", expression, value, name, line);
-  if (expression.type === "PathExpression") {
-    const { parts, data, original } = expression as hbs.AST.PathExpression;
-    const reference = data && parts[0] === "root" ? parts.slice(1) : parts;
-    context.reads.push(reference);
-    return needed(expression, reference.length > 1 ? reference.join("\0") : original);
-  }
-  if (expression.type === "UndefinedLiteral") throw fault("undefined is not a value");
-  if (expression.type !== "SubExpression") return expression;
-  const { path, params } = expression as hbs.AST.SubExpression;
-  const helper = own(HELPERS, path.original);
-  if (!helper)
-    throw fault(`there is no helper "${path.original}"; ${suggest(String(path.original), Object.keys(HELPERS))}`);
-  if (params.length !== (helper.arity ?? params.length))
-    throw fault(`${path.original} takes ${helper.arity} arguments`);
-  const args = params.map((each, index) => rewrite(each, index < (helper.lenient ?? 0), context));
-  return needed(call("$call", expression, path.original, line, ...args), `(${path.original} …)`);
-}
-
-function call(
-  helper: string,
-  { loc }: hbs.AST.Node,
-  ...args: (hbs.AST.Expression | string | number)[]
-): hbs.AST.SubExpression {
-  const literal = (value: string | number) => ({
-    type: typeof value === "string" ? "StringLiteral" : "NumberLiteral",
-    value,
-    original: value,
-    loc,
+function compileProgram(program: hbs.AST.Program | undefined, compilation: Compilation): Statement {
+  const { file } = compilation;
+  const statements = (program?.body ?? []).map((each) => {
+    const { line } = each.loc.start;
+    return { line, run: atLine(file, line, () => compileStatement(each, compilation)) };
   });
-  return {
-    type: "SubExpression",
-    path: { type: "PathExpression", data: false, depth: 0, parts: [helper], original: helper, loc },
-    params: args.map((each) => (typeof each === "object" ? each : literal(each))),
-    loc,
-  } as hbs.AST.SubExpression;
+  return (scope, evaluation) => {
+    evaluation.variables[BUDGET].spend(1 + statements.length);
+    for (const { line, run } of statements) atLine(file, line, () => run(scope, evaluation));
+  };
 }
 
-function atLine<T>(file: string | undefined, line: number | undefined, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw located(error, file, line);
+function compileStatement(statement: hbs.AST.Statement, compilation: Compilation): Statement {
+  switch (statement.type) {
+    case "ContentStatement":
+      return compileContent(statement as hbs.AST.ContentStatement);
+    case "MustacheStatement":
+      return compileMustache(statement as hbs.AST.MustacheStatement, compilation);
+    case "BlockStatement":
+      return compileBlock(statement as hbs.AST.BlockStatement, compilation);
+    case "CommentStatement":
+      return () => {};
+    default:
+      throw fault("partials and decorators are not supported");
   }
 }
 
-function located(error: unknown, file: string | undefined, line: number | undefined): Fault {
-  return new Fault(
-    problemsOf(error).map(({ message, at }) => ({ message, at: at ?? (file ? { file, line } : undefined) })),
-  );
+function compileContent({ value: text, original, loc }: hbs.AST.ContentStatement): Statement {
+  if (text === "") return () => {};
+  // The parser has taken off the rest of the line on which a block's tag stands alone.
+  const written = String(original);
+  const piece = { text, line: loc.start.line + written.slice(0, written.indexOf(text)).split("\n").length - 1 };
+  return (_, { pieces, variables }) => {
+    variables[BUDGET].spendOnText(text.length);
+    pieces.push(piece);
+  };
+}
+
+function compileMustache(statement: hbs.AST.MustacheStatement, compilation: Compilation): Statement {
+  if (!statement.escaped) throw fault("write {{x}}: nothing is escaped, so triple braces are not needed");
+  const written = statement.params.length > 0 ? { ...statement, type: "SubExpression" } : statement.path;
+  const expression = compileExpression(written, false, compilation);
+  const { line } = statement.loc.start;
+  return (scope, { variables, pieces, values, lines }) => {
+    const value = paidFor(expression(scope, variables) as Value, variables);
+    pieces.push({ text: tokenOf(values.push(value) - 1), line });
+    lines.push(line);
+  };
+}
+
+function compileBlock(block: hbs.AST.BlockStatement, compilation: Compilation): Statement {
+  const name = block.path.original;
+  const [written, extra] = block.params;
+  if (!BLOCKS.includes(name)) throw fault(`there is no block "${name}"; ${suggest(name, BLOCKS)}`);
+  if (!written || extra) throw fault(`#${name} takes one argument; put a helper in parentheses, as in (eq a b)`);
+  const isTest = name === "if" || name === "unless";
+  const argument = compileExpression(written, isTest, compilation);
+  const body = compileProgram(block.program, deeper(compilation));
+  // A long chain of `else if` is no deeper to its reader than one.
+  const otherwise = compileProgram(block.inverse, compilation);
+  const names = block.program?.blockParams;
+
+  return (scope, evaluation) => {
+    const value = argument(scope, evaluation.variables);
+    if (isTest) return (isTruthy(value) === (name === "if") ? body : otherwise)(scope, evaluation);
+    if (name === "with")
+      return isTruthy(value) || unspelled(value) === 0
+        ? body(innerScope(scope, names, [value]), evaluation)
+        : otherwise(scope, evaluation);
+    const items = isList(value) ? [...value.entries()] : isFields(value) ? Object.entries(value) : [];
+    for (const [index, [key, item]] of items.entries()) {
+      const round = { key, index, first: index === 0, last: index === items.length - 1 };
+      body(innerScope(scope, names, [item, key], round), evaluation);
+    }
+    if (items.length === 0) otherwise(scope, evaluation);
+  };
+}
+
+function compileExpression(written: hbs.AST.Expression, mayBeMissing: boolean, compilation: Compilation): Expression {
+  if (written.type === "UndefinedLiteral") throw fault("undefined is not a value");
+  if (written.type === "SubExpression") return compileCall(written as hbs.AST.SubExpression, mayBeMissing, compilation);
+  if (written.type !== "PathExpression") return () => (written as hbs.AST.StringLiteral).value;
+  const path = written as hbs.AST.PathExpression;
+  const reference = path.data && path.parts[0] === "root" ? path.parts.slice(1) : path.parts;
+  compilation.reads.push(reference);
+  const find = compilePath(path);
+  return (scope, variables) => {
+    const value = find(scope);
+    if (value !== undefined || mayBeMissing) return value;
+    if (reference.length <= 1) throw fault(`${path.original} has no value`);
+    throw fault(
+      lookUp(variables, reference) === undefined
+        ? describeMissing(variables, reference, "test for it with {{#if}}")
+        : `${reference.join(".")} has no value`,
+    );
+  };
+}
+
+function compileCall({ path, params }: hbs.AST.SubExpression, mayBeMissing: boolean, outer: Compilation): Expression {
+  const name = String(path.original);
+  const helper = own(HELPERS, name);
+  if (!helper) throw fault(`there is no helper "${name}"; ${suggest(name, Object.keys(HELPERS))}`);
+  if (params.length !== (helper.arity ?? params.length)) throw fault(`${name} takes ${helper.arity} arguments`);
+  const args = params.map((each, index) => compileExpression(each, index < (helper.lenient ?? 0), deeper(outer)));
+  return (scope, variables) => {
+    const given = args.map((each) => each(scope, variables));
+    variables[BUDGET].spend(given.length);
+    if (!helper.isShallow) paidFor(given as Value, variables);
+    const value = helper.run(...given);
+    if (value === undefined && !mayBeMissing) throw fault(`(${name} …) has no value`);
+    return value;
+  };
 }

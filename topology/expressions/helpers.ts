@@ -1,5 +1,6 @@
 import { describeType } from "../../functions/validation/decode.ts";
 import { canonicalJson, isFields, isList, Spelled, unspelled, type Value } from "../../functions/yaml/value.ts";
+import { Budget } from "../../support/budget.ts";
 import { fault } from "../../support/problem.ts";
 
 type Argument = Value | undefined;
@@ -9,6 +10,8 @@ export interface Helper {
   readonly arity?: number;
   /** How many of the first ones may be missing. */
   readonly lenient?: number;
+  /** It takes the same time however large its arguments are. */
+  readonly isShallow?: boolean;
   readonly run: (...args: Argument[]) => Argument;
 }
 
@@ -37,6 +40,11 @@ function isSame(a: Argument, b: Argument): boolean {
   return a === b || isSpelling(a, b) || isSpelling(b, a) || canonicalJson(a ?? null) === canonicalJson(b ?? null);
 }
 
+function joined(items: readonly Argument[], separator: string): string {
+  new Budget().spendOnText(items.length * separator.length);
+  return items.map(asText).join(separator);
+}
+
 export const HELPERS: Readonly<Record<string, Helper>> = {
   eq: { arity: 2, run: isSame },
   ne: { arity: 2, run: (a, b) => !isSame(a, b) },
@@ -44,18 +52,19 @@ export const HELPERS: Readonly<Record<string, Helper>> = {
   le: { arity: 2, run: (a, b) => asNumber(a) <= asNumber(b) },
   gt: { arity: 2, run: (a, b) => asNumber(a) > asNumber(b) },
   ge: { arity: 2, run: (a, b) => asNumber(a) >= asNumber(b) },
-  and: { lenient: Infinity, run: (...values) => values.every(isTruthy) },
-  or: { lenient: Infinity, run: (...values) => values.some(isTruthy) },
-  not: { arity: 1, lenient: 1, run: (value) => !isTruthy(value) },
-  default: { arity: 2, lenient: 1, run: (value, fallback) => value ?? fallback },
+  and: { isShallow: true, lenient: Infinity, run: (...values) => values.every(isTruthy) },
+  or: { isShallow: true, lenient: Infinity, run: (...values) => values.some(isTruthy) },
+  not: { isShallow: true, arity: 1, lenient: 1, run: (value) => !isTruthy(value) },
+  default: { isShallow: true, arity: 2, lenient: 1, run: (value, fallback) => value ?? fallback },
   lookup: {
+    isShallow: true,
     arity: 2,
     run: (holder, key) =>
       typeof holder === "object" && holder && Object.hasOwn(holder, asText(key))
         ? Reflect.get(holder, asText(key))
         : undefined,
   },
-  join: { arity: 2, run: (list, separator) => (isList(list) ? list : [list]).map(asText).join(asText(separator)) },
+  join: { arity: 2, run: (list, separator) => joined(isList(list) ? list : [list], asText(separator)) },
   json: { arity: 1, run: (value) => canonicalJson(value ?? null) },
   base64: { arity: 1, run: (value) => Buffer.from(asText(value)).toString("base64") },
   lower: { arity: 1, run: (value) => asText(value).toLowerCase() },

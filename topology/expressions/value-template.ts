@@ -1,6 +1,7 @@
 import { isFields, isList, type Value } from "../../functions/yaml/value.ts";
 import { memoize } from "../../support/collections.ts";
-import { compileTemplate, fillText, loneToken } from "./handlebars.ts";
+import { compileTemplate } from "./handlebars.ts";
+import { fillText, loneToken } from "./tokens.ts";
 import type { Evaluator } from "./variables.ts";
 
 export interface ValueTemplate extends Evaluator {

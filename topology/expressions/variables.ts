@@ -1,6 +1,12 @@
-import { type Fields, isFields, own, type Value } from "../../functions/yaml/value.ts";
+import { MAX_DEPTH } from "../../functions/yaml/builder.ts";
+import { type Fields, isFields, isList, own, type Value } from "../../functions/yaml/value.ts";
+import { Budget, CHARACTERS_PER_STEP } from "../../support/budget.ts";
+import { fault } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
 import type { Cluster } from "../schema/resources.ts";
+
+/** The key of the variables' budget. No template or expression can name a symbol. */
+export const BUDGET = Symbol("budget");
 
 /** What templates and expressions see. */
 export type Variables = {
@@ -8,7 +14,27 @@ export type Variables = {
   readonly inputs: Fields;
   readonly workload: { readonly name: string };
   readonly topology: { readonly name: string };
+  readonly [BUDGET]: Budget;
 };
+
+export type Names = Pick<Variables, "workload" | "topology">;
+
+/** A cluster's variables, with no inputs yet. */
+export function variablesOf(cluster: Cluster, { workload, topology }: Names, budget = new Budget()): Variables {
+  return { cluster: clusterView(cluster), inputs: {}, workload, topology, [BUDGET]: budget };
+}
+
+/** The value, once the budget has paid for every part of it. */
+export function paidFor<T extends Value | undefined>(value: T, variables: Variables, depth = 0): T {
+  if (typeof value === "string") variables[BUDGET].spendOnText(value.length);
+  if (!isList(value) && !isFields(value)) return value;
+  if (depth > MAX_DEPTH) throw fault(`this value is nested more than ${MAX_DEPTH} levels deep`);
+  for (const [key, part] of Object.entries(value)) {
+    variables[BUDGET].spend(1 + key.length / CHARACTERS_PER_STEP);
+    paidFor(part, variables, depth + 1);
+  }
+  return value;
+}
 
 /** A name that is read, such as `["cluster", "facts", "cores"]`. */
 export type Reference = readonly string[];
@@ -20,7 +46,7 @@ export interface Evaluator<T = Value> {
 
 const views = new WeakMap<Cluster, Fields>();
 
-export function clusterView(cluster: Cluster): Fields {
+function clusterView(cluster: Cluster): Fields {
   let view = views.get(cluster);
   if (!view) {
     const { name, labels, annotations, spec } = cluster;

@@ -5,10 +5,11 @@ import { type Application, readApplication } from "../../functions/margo/applica
 import { isKustomization, type PackageFile } from "../../functions/pipeline/package-files.ts";
 import { decode } from "../../functions/validation/decode.ts";
 import { originOf } from "../../functions/yaml/origin.ts";
-import { parseDocuments, parseNode } from "../../functions/yaml/parse.ts";
+import { parseDocuments, parseNode, requireFewParts } from "../../functions/yaml/parse.ts";
 import { textAt } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
 import { digest } from "../../support/digest.ts";
+import type { Problem } from "../../support/problem.ts";
 import { fault, type Origin } from "../../support/problem.ts";
 import { compileFileTemplate, type FileTemplate } from "../expressions/file-template.ts";
 import { type BlueprintSpec, blueprintSchema } from "../schema/classes.ts";
@@ -39,9 +40,18 @@ export interface Blueprint extends BlueprintPlace {
   readonly resources: readonly Resource[];
   readonly templates: readonly FileTemplate[];
   readonly application: Application | undefined;
+  readonly warnings: readonly Problem[];
 }
 
-export function readBlueprint(all: readonly PackageFile[], place: BlueprintPlace): Blueprint {
+export function readBlueprint(
+  all: readonly PackageFile[],
+  place: BlueprintPlace,
+  passedOver: readonly Problem[] = [],
+): Blueprint {
+  requireFewParts(
+    all.map(({ text }) => text),
+    place.root,
+  );
   const atRoot = (names: readonly string[]) => all.find((each) => each.package === "" && names.includes(each.path));
   const margo = atRoot(MARGO_FILES);
   const isKptPackage = atRoot(["Kptfile", "Kptfile.hbs"]) !== undefined;
@@ -80,6 +90,7 @@ export function readBlueprint(all: readonly PackageFile[], place: BlueprintPlace
     resources: resources.filter((each) => each !== declaration),
     templates: files.filter((each) => each.path.endsWith(".hbs")).map(compileFileTemplate),
     application,
+    warnings: [...passedOver, ...(application?.warnings ?? [])],
   };
 }
 

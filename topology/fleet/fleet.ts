@@ -1,6 +1,7 @@
 import type { Node } from "../../functions/yaml/tree.ts";
 import { type Fields, isFields, isList, sortKeys, toNode, type Value } from "../../functions/yaml/value.ts";
 import { compareText } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
 import { describeLocation, fault, locate, type Origin, within } from "../../support/problem.ts";
 import { isNear } from "../../support/wording.ts";
 import { API_VERSION, GROUP } from "../schema/common.ts";
@@ -25,6 +26,8 @@ export interface Fleet {
   readonly classes: ReadonlyMap<string, WorkloadClass>;
   readonly types: ReadonlyMap<string, WorkloadType>;
   readonly findObject: FindObject;
+  /** About the files that it was read from. */
+  readonly warnings: readonly Problem[];
 }
 
 /** Collects documents into a fleet. */
@@ -79,11 +82,12 @@ export function fleetOf(resources: readonly FleetResource[], findObject: FindObj
     classes: new Map(sorted.filter((each) => each.kind === "WorkloadClass").map((each) => [each.name, each])),
     types: new Map(sorted.filter((each) => each.kind === "WorkloadType").map((each) => [each.name, each])),
     findObject,
+    warnings: [],
   };
 }
 
 /** A slip in `apiVersion` must not make a Cluster or a Topology vanish from the fleet unseen. */
-function isMeantForTopovar({ apiVersion, kind }: Fields): boolean {
+export function isMeantForTopovar({ apiVersion, kind }: Fields): boolean {
   const group = /^(.*)\//.exec(String(apiVersion))?.[1] ?? "";
   if (/topovar/i.test(String(apiVersion))) return true;
   return KINDS.some((each) => each === kind) && (group === "" || isNear(group, GROUP));

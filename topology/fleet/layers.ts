@@ -1,6 +1,7 @@
 import { own } from "../../functions/yaml/value.ts";
 import { fault, type Origin, within } from "../../support/problem.ts";
 import { listSome, suggest } from "../../support/wording.ts";
+import type { Names } from "../expressions/variables.ts";
 import type { BlueprintReference, LayerSpec } from "../schema/layer.ts";
 import type { Topology, WorkloadClass } from "../schema/resources.ts";
 import type { OverrideSpec, WorkloadSpec } from "../schema/topology.ts";
@@ -41,6 +42,10 @@ export function workloadsOf(topology: Topology): Workload[] {
     spec,
     origin: within(topology.origin, "spec", "workloads", index),
   }));
+}
+
+export function namesOf({ name, topology }: { readonly name: string; readonly topology: Topology }): Names {
+  return { workload: { name }, topology: { name: topology.name } };
 }
 
 /** The blueprint and the layers for a cluster that matches the given overrides. */

@@ -1,14 +1,21 @@
 import { describeRequirement, equalities, meets, type Requirement } from "../../functions/krm/label-selector.ts";
 import { describeType } from "../../functions/validation/decode.ts";
 import { own } from "../../functions/yaml/value.ts";
+import { Budget, MAX_STEPS } from "../../support/budget.ts";
 import { ensure, groupBy } from "../../support/collections.ts";
 import { fault, type Origin, type Problem, placed, problemsOf, within } from "../../support/problem.ts";
 import { compileExpression } from "../expressions/cel.ts";
-import { clusterView, type Variables } from "../expressions/variables.ts";
+import type { Names } from "../expressions/variables.ts";
+import { variablesOf } from "../expressions/variables.ts";
 import type { Cluster } from "../schema/resources.ts";
 import type { Selector } from "../schema/selector.ts";
 
-export type Names = Pick<Variables, "workload" | "topology">;
+/** What a selector or a weight may spend on each cluster, beyond one variant's budget for them all. */
+const STEPS_PER_CLUSTER = 5000;
+
+export function budgetFor(clusters: readonly Cluster[]): Budget {
+  return new Budget(MAX_STEPS + clusters.length * STEPS_PER_CLUSTER);
+}
 
 /** One of a selector's conditions. A `where` term throws where its expression fails. */
 export interface Term {
@@ -23,7 +30,7 @@ export interface Selection {
   readonly undecided: ReadonlyMap<Cluster, readonly Problem[]>;
 }
 
-export function termsOf(selector: Selector, origin: Origin, names: Names): Term[] {
+export function termsOf(selector: Selector, origin: Origin, names: Names, budget = new Budget()): Term[] {
   const label = (requirement: Requirement, at: Origin): Term => ({
     text: describeRequirement(requirement),
     origin: at,
@@ -38,14 +45,14 @@ export function termsOf(selector: Selector, origin: Origin, names: Names): Term[
     const listed = new Set(selector.names);
     terms.push({ text: "one of the names", origin: within(origin, "names"), holds: ({ name }) => listed.has(name) });
   }
-  if (selector.where) terms.push(whereTerm(selector.where, within(origin, "where"), names));
+  if (selector.where) terms.push(whereTerm(selector.where, within(origin, "where"), names, budget));
   return terms;
 }
 
-function whereTerm(text: string, origin: Origin, names: Names): Term {
+function whereTerm(text: string, origin: Origin, names: Names, budget: Budget): Term {
   const { evaluate } = placed(origin, () => compileExpression(text));
   const holds = (cluster: Cluster): boolean => {
-    const result = placed(origin, () => evaluate({ ...names, cluster: clusterView(cluster), inputs: {} }));
+    const result = placed(origin, () => evaluate(variablesOf(cluster, names, budget)));
     if (typeof result !== "boolean")
       throw fault(`this must give true or false, but gives ${describeType(result)}`, origin);
     return result;
@@ -63,7 +70,7 @@ export class Inventory {
   }
 
   select(selector: Selector, origin: Origin, names: Names): Selection {
-    const terms = termsOf(selector, origin, names);
+    const terms = termsOf(selector, origin, names, budgetFor(this.#clusters));
     const undecided = new Map<Cluster, readonly Problem[]>();
     const clusters = this.#candidates(selector).filter((cluster) => {
       try {

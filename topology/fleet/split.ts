@@ -2,9 +2,10 @@ import { describeType } from "../../functions/validation/decode.ts";
 import { compareText } from "../../support/collections.ts";
 import { Fault, fault, type Origin, placed, problemsOf, within } from "../../support/problem.ts";
 import { compileExpression } from "../expressions/cel.ts";
-import { clusterView } from "../expressions/variables.ts";
+import type { Names } from "../expressions/variables.ts";
+import { variablesOf } from "../expressions/variables.ts";
 import type { Cluster } from "../schema/resources.ts";
-import type { Names } from "./selection.ts";
+import { budgetFor } from "./selection.ts";
 
 /** Weights count to nine decimal places, in whole numbers, so that ties are exact. */
 const PRECISION = 1e9;
@@ -37,9 +38,10 @@ export function sharesOf(
 ): Map<string, number> {
   const at = within(origin, "weight");
   const expression = weight === undefined ? undefined : placed(at, () => compileExpression(weight));
+  const budget = budgetFor(clusters);
   const weigh = (cluster: Cluster): number => {
     try {
-      const value = expression ? expression.evaluate({ ...names, cluster: clusterView(cluster), inputs: {} }) : 1;
+      const value = expression ? expression.evaluate(variablesOf(cluster, names, budget)) : 1;
       if (typeof value === "number" && value >= 0) return value;
       throw fault(
         `a weight must be a number, zero or more, but is ${typeof value === "number" ? value : describeType(value)}`,

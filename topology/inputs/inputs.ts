@@ -7,6 +7,7 @@ import { compileValue } from "../expressions/value-template.ts";
 import type { Evaluator, Reference, Variables } from "../expressions/variables.ts";
 import type { Layer } from "../fleet/layers.ts";
 import type { Input, Inputs, PlacedDeclaration } from "./interface.ts";
+import { HIDDEN_CAUSE, overlaps } from "./secrets.ts";
 
 /** One layer's value for one input. */
 export interface Setter extends Evaluator<Value | undefined> {
@@ -34,6 +35,7 @@ export interface Resolution {
   readonly sensitive: ReadonlySet<string>;
 }
 
+const MAX_CHAIN = 200;
 const LAYER_TITLES = { blueprint: "blueprint", type: "type", margo: "margo.yaml" } as const;
 
 export function chainsOf(inputs: Inputs, layers: readonly Layer[], shareOf: ShareOf): Chains {
@@ -53,7 +55,9 @@ export function chainsOf(inputs: Inputs, layers: readonly Layer[], shareOf: Shar
           seen.add(name);
           const evaluate = (variables: Variables) => shareOf(name, variables);
           const how =
-            field === "split" ? { kind: "split" as const, reads: [], evaluate } : compile(source as Value, field);
+            field === "split"
+              ? { kind: "split" as const, reads: [], evaluate }
+              : compileFor(chain.input, source as Value, field);
           chain.setters.unshift({ ...how, layer: layer.title, source: source as Value, origin });
         } catch (error) {
           problems.push(...place(error, origin).problems);
@@ -63,6 +67,24 @@ export function chainsOf(inputs: Inputs, layers: readonly Layer[], shareOf: Shar
   }
   if (problems.length > 0) throw new Fault(problems);
   return chains;
+}
+
+function compileFor({ sensitive }: Input, source: Value, field: "inputs" | "computed"): ReturnType<typeof compile> {
+  return sensitive ? discreetly(() => compile(source, field), []) : compile(source, field);
+}
+
+/** Runs work on a sensitive value. Of its problems, only one that says which of `reads` is missing keeps its words. */
+function discreetly<T>(work: () => T, reads: readonly Reference[]): T {
+  try {
+    return work();
+  } catch (error) {
+    const message = problemsOf(error)[0]?.message ?? "";
+    const names = reads.filter(([root]) => root === "cluster" || root === "inputs").map((each) => each.join("."));
+    const isMissing = names.some(
+      (name) => message.startsWith(`${name} is not set;`) || message.startsWith(`${name} has no value`),
+    );
+    throw isMissing ? error : fault(`this expression or template fails; ${HIDDEN_CAUSE}`);
+  }
 }
 
 function compile(source: Value, field: "inputs" | "computed"): Pick<Setter, "kind" | "reads" | "evaluate"> {
@@ -112,13 +134,14 @@ export function constantProblems(chains: Chains, origin: Origin): Problem[] {
   });
 }
 
-/** Fills `variables.inputs`. `sensitive` is filled as it goes, so that a failure can be masked too. */
+/** Fills `variables.inputs`. No problem that it throws quotes a sensitive value. */
 export function resolveInputs(
   chains: Chains,
   variables: Variables,
   origin: Origin,
-  sensitive = new Set<string>(),
+  sensitiveFacts: readonly Reference[],
 ): Resolution {
+  const sensitive = new Set<string>();
   const values = variables.inputs as Record<string, Value>;
   const winners = new Map<string, Setter>();
   const done = new Set<string>();
@@ -128,11 +151,13 @@ export function resolveInputs(
     const { name } = input;
     if (done.has(name)) return;
     if (input.sensitive) sensitive.add(name);
-    underWay.push(name);
+    if (underWay.push(name) > MAX_CHAIN) throw fault(`at most ${MAX_CHAIN} inputs may depend on each other in a row`);
     for (const setter of setters) {
       try {
         if (setter.reads.length > 0) resolveRead(name, setter);
-        const given = setter.evaluate(variables);
+        const given = sensitive.has(name)
+          ? discreetly(() => setter.evaluate(variables), setter.reads)
+          : setter.evaluate(variables);
         if (given === undefined) continue;
         const value = check(given, input, sensitive.has(name));
         if (value !== undefined) values[name] = value;
@@ -148,6 +173,8 @@ export function resolveInputs(
   };
 
   const resolveRead = (reader: string, { reads }: Setter): void => {
+    if (sensitiveFacts.some((fact) => reads.some((each) => each.length > 0 && overlaps(fact, each))))
+      sensitive.add(reader);
     const isNamed = (name: string): boolean => reads.some(([root, each]) => root === "inputs" && each === name);
     for (const name of inputsRead(reads, chains)) {
       if (underWay.includes(name)) {

@@ -1,40 +1,88 @@
 import { isBuiltIn } from "../../functions/krm/kinds.ts";
+import type { Resource } from "../../functions/krm/resource.ts";
+import { withNode } from "../../functions/krm/resource.ts";
 import { MASK } from "../../functions/validation/rules.ts";
-import { get, type Node } from "../../functions/yaml/tree.ts";
-import { isFields, isList, toValue, type Value } from "../../functions/yaml/value.ts";
+import { mapEntries, put, withValue } from "../../functions/yaml/edit.ts";
+import { get, type Node, scalar } from "../../functions/yaml/tree.ts";
+import { type Fields, isFields, isList, mapFields, unspelled, type Value } from "../../functions/yaml/value.ts";
+import { Budget } from "../../support/budget.ts";
+import { groupBy, partition } from "../../support/collections.ts";
+import type { Reference, Variables } from "../expressions/variables.ts";
+import { BUDGET } from "../expressions/variables.ts";
+import type { Chains } from "./inputs.ts";
 
-/** Shorter values would match all over a message, and are left to the messages that know not to quote them. */
-const SHORTEST_MASKED = 4;
+// What a secret has gone into is found by stamping the variant a second time, with the same stand-in for every secret.
+// Whatever comes out alike both times owes nothing to the secret, and may be shown. Everything else is masked.
 
 export const SECRET_FIELDS: readonly string[] = ["data", "stringData"];
+export const HIDDEN_CAUSE = "the message is not shown, since it may hold part of a sensitive value";
 
-/** Each text in a value, and the other spellings that templates and messages give it. */
-export function spellingsOf(value: Value | undefined): string[] {
-  if (isList(value) || isFields(value)) return Object.values(value).flatMap(spellingsOf);
-  const text = String(value ?? "");
-  if (text === "") return [];
-  const forms = [
-    text,
-    Buffer.from(text).toString("base64"),
-    JSON.stringify(text).slice(1, -1),
-    text.toLowerCase(),
-    text.toUpperCase(),
-  ];
-  return [...new Set(forms)];
-}
+const NUMBER_STAND_IN = 20_011;
+/** A function may decode a Secret's data. */
+const DATA_STAND_IN = scalar(Buffer.from(MASK).toString("base64"));
 
 export function isSecret(node: Node): boolean {
   return isBuiltIn(node, ["Secret"]);
 }
 
-export function secretDataOf(node: Node): string[] {
-  const fields = isSecret(node) ? SECRET_FIELDS.flatMap((field) => get(node, field) ?? []) : [];
-  return fields.flatMap((field) => spellingsOf(toValue(field)));
+/** The texts in a value, at any depth. */
+export function textsIn(value: Value | undefined): string[] {
+  return isList(value) || isFields(value) ? Object.values(value).flatMap(textsIn) : [String(value ?? "")];
 }
 
-export function mask(text: string, secrets: readonly string[]): string {
-  return secrets
-    .filter((secret) => secret.length >= SHORTEST_MASKED)
-    .sort((a, b) => b.length - a.length)
-    .reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
+/** The facts and annotations that sensitive inputs are read from. They are as sensitive as those inputs. */
+export function sensitiveFactsOf(chains: Chains): Reference[] {
+  return [...chains.values()]
+    .flatMap(({ input, setters }) => (input.sensitive ? setters.flatMap(({ reads }) => reads) : []))
+    .filter(([root, part, name]) => root === "cluster" && part !== "labels" && name !== undefined);
+}
+
+/** Whether one name is the other, or a part of it. */
+export function overlaps(a: Reference, b: Reference): boolean {
+  return a.every((step, at) => step === (b[at] ?? step));
+}
+
+export interface Redaction {
+  readonly references: readonly Reference[];
+  /** The keys that templates spell out. Any other key of a sensitive map may be part of the secret. */
+  readonly knownKeys: ReadonlySet<string>;
+  /** What stands for a boolean. */
+  readonly flag: boolean;
+}
+
+/** The variables with a stand-in for each sensitive value. */
+export function redactedVariables(variables: Variables, redaction: Redaction): Variables {
+  const replace = (value: Value, references: readonly Reference[]): Value => {
+    if (references.some((each) => each.length === 0)) return standInFor(value, redaction);
+    if (!isFields(value) || references.length === 0) return value;
+    const byKey = groupBy(references, ([first]) => first);
+    return mapFields(value, (part, key) => replace(part, byKey.get(key)?.map((each) => each.slice(1)) ?? []));
+  };
+  return { ...(replace(variables, redaction.references) as Variables), [BUDGET]: new Budget() };
+}
+
+function standInFor(value: Value, redaction: Redaction): Value {
+  if (isList(value)) return value.slice(0, 1).map((item) => standInFor(item, redaction));
+  if (isFields(value)) {
+    const [known, others] = partition(Object.entries(value), ([key]) => redaction.knownKeys.has(key));
+    const kept = [...known, ...others.slice(0, 1).map(([, part]) => [MASK, part] as const)];
+    return Object.fromEntries(kept.map(([key, part]) => [key, standInFor(part, redaction)])) as Fields;
+  }
+  const plain = unspelled(value);
+  return typeof plain === "boolean" ? redaction.flag : typeof plain === "number" ? NUMBER_STAND_IN : MASK;
+}
+
+/** A Secret with a stand-in for each of its values. Any other resource stays as it is. */
+export function redactedSecret(resource: Resource): Resource {
+  let { node } = resource;
+  for (const field of isSecret(node) ? SECRET_FIELDS : []) {
+    const data = get(node, field);
+    if (data?.kind === "map")
+      node = put(
+        node,
+        field,
+        mapEntries(data, (each) => withValue(each, DATA_STAND_IN)),
+      );
+  }
+  return withNode(resource, node);
 }

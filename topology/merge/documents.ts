@@ -3,6 +3,7 @@ import { type Document, parseDocuments } from "../../functions/yaml/parse.ts";
 import { commentOf, entryAt, textAt } from "../../functions/yaml/tree.ts";
 import { fault } from "../../support/problem.ts";
 import { DEPLOYMENT, MARGO } from "../stamping/output.ts";
+import { deploymentObjects } from "../stamping/ownership.ts";
 
 /** A document in a published file. */
 export interface Placed extends Document {
@@ -33,6 +34,14 @@ export function documentsOf(files: Iterable<readonly [path: string, text: string
     seen.set(id, path);
   }
   return documents;
+}
+
+/** The ids that a record would list for these documents. A Kptfile, whose id is its path, is no object. */
+export function objectIdsIn(workload: string, documents: readonly Placed[]): string[] {
+  return documents.flatMap(({ id, node, path }) => {
+    if (id === DEPLOYMENT) return deploymentObjects(workload, node);
+    return id === path ? [] : id;
+  });
 }
 
 export function kindOfId(id: string): string {

@@ -1,6 +1,15 @@
 import { withEntries, withValue } from "../../functions/yaml/edit.ts";
 import { equal } from "../../functions/yaml/equal.ts";
-import { type Collection, type Entry, isNull, NO_LAYOUT, type Node, textAt } from "../../functions/yaml/tree.ts";
+import {
+  type Collection,
+  type Entry,
+  entriesOf,
+  isNull,
+  NO_LAYOUT,
+  type Node,
+  textAt,
+} from "../../functions/yaml/tree.ts";
+import { distinctSorted } from "../../support/collections.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import { childField, keyed, lastKey } from "./list-keys.ts";
 
@@ -20,7 +29,13 @@ export interface Merging {
 /** The new render with a person's edits, field by field. */
 export function mergeNodes(versions: Versions<Node>, field: string, merging: Merging): Node | undefined {
   const { base, edited, next } = versions;
-  if (edited && next && edited.kind !== "scalar" && next.kind === edited.kind) {
+  if (
+    edited &&
+    next &&
+    edited.kind !== "scalar" &&
+    next.kind === edited.kind &&
+    !choosesOtherwise(versions, field, merging)
+  ) {
     const common = base?.kind === edited.kind ? base : withEntries(edited, []);
     const merged = mergeCollections([common, edited, next], field, merging);
     if (merged) return merged;
@@ -31,6 +46,16 @@ export function mergeNodes(versions: Versions<Node>, field: string, merging: Mer
   if (merging.policy !== "take-new") return edited;
   // As in Kubernetes' patches and in kpt, setting a field to null asks for it to go.
   return edited && isNull(edited) && !isNull(base) ? undefined : next;
+}
+
+/** Maps whose keys exclude each other, as a volume's sources do. Kubernetes marks most of them with `retainKeys`. */
+const ONE_OF = /(?:^|\.)(?:(?:strategy|updateStrategy)|(?:volumes|resourceClaims|env)\[[^\]]*\])$/;
+
+/** Both sides have changed such a map, and to different keys. A mix of the two would be refused, so it is one value. */
+function choosesOtherwise({ base, edited, next }: Versions<Node>, field: string, { isBuiltIn }: Merging): boolean {
+  if (!isBuiltIn || !ONE_OF.test(field) || equal(base, edited) || equal(base, next)) return false;
+  const keysOf = (node: Node | undefined): string => distinctSorted(entriesOf(node).map(({ key }) => key)).join();
+  return keysOf(edited) !== keysOf(next);
 }
 
 function mergeCollections(

@@ -1,7 +1,8 @@
+import { MASK } from "../../functions/validation/rules.ts";
 import { decodeText } from "../../functions/yaml/parse.ts";
 import { ensure } from "../../support/collections.ts";
 import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts";
-import { documentsOf, isManifest } from "../merge/documents.ts";
+import { documentsOf, isManifest, objectIdsIn } from "../merge/documents.ts";
 import { KUBERNETES } from "../stamping/output.ts";
 import {
   ABSENT,
@@ -66,11 +67,8 @@ export async function readPublished(tree: Tree): Promise<Published> {
   const workloads = await Promise.all(
     Array.from(found, async ([name, { files, bases, recordBlob }]): Promise<[string, PublishedWorkload]> => {
       try {
-        const text = recordBlob === undefined ? undefined : await readFile(tree, recordPath(name));
-        return [
-          name,
-          { files, bases, recordBlob, record: text === undefined ? undefined : parseRecord(text, name), problems: [] },
-        ];
+        const record = recordBlob === undefined ? undefined : await readRecord(tree, name);
+        return [name, { files, bases, recordBlob, record, problems: [] }];
       } catch (error) {
         return [name, { files, bases, recordBlob, record: undefined, problems: problemsOf(error) }];
       }
@@ -78,6 +76,12 @@ export async function readPublished(tree: Tree): Promise<Published> {
   );
   const removals = tree.files.has(REMOVALS_LOG) ? parseRemovals(await readFile(tree, REMOVALS_LOG)) : [];
   return { tree, workloads: new Map(workloads), removals };
+}
+
+async function readRecord(tree: Tree, workload: string): Promise<WorkloadRecord> {
+  const record = parseRecord(await readFile(tree, recordPath(workload)), workload);
+  if (!record.objects.some((id) => id.includes(MASK))) return record;
+  return { ...record, objects: objectIdsIn(workload, documentsOf(await readBases(tree, workload, record.files))) };
 }
 
 export function recordsIn({ workloads }: Published): WorkloadRecord[] {

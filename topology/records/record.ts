@@ -41,7 +41,10 @@ const recordSchema = publicationSchema.extend({
   files: blobs,
   /** During rollouts, the same for the render before: it tells whether a person has undone the change. */
   previousFiles: blobs.optional(),
+  /** An id that a secret has gone into is masked here, and is read from the merge bases. */
   objects: z.array(z.string()),
+  /** Hashes of the fields that the API server does not let change. */
+  fixedFields: z.record(z.string(), z.string()).optional(),
   /** The digest of each Namespace among the objects. */
   namespaces: z.record(z.string(), z.string()).optional(),
   /** Namespaces that it renders too, but that another workload publishes. */
@@ -52,6 +55,8 @@ const recordSchema = publicationSchema.extend({
   /** A short hash of each input's value, so that one which is marked immutable later can be compared at once. */
   inputDigests: z.record(z.string(), z.string()).optional(),
   salt: z.string().optional(),
+  sensitiveInputs: z.array(z.string()).optional(),
+  /** Each is an object's id and a field that a secret has gone into. */
   sensitiveFields: z.array(z.string()).optional(),
 });
 

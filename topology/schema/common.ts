@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { anyValue, maybe, text, textMap } from "../../functions/validation/decode.ts";
+import { durationMs } from "../../support/durations.ts";
 
 export const GROUP = "topovar.dev";
 export const VERSION = "v1alpha1";
@@ -28,7 +29,12 @@ export const shortName = text(
 
 export const someText = text(z.string().min(1));
 
-export const duration = text(z.string().regex(/^([0-9]+[dhms])+$/, "write a duration such as 90s, 30m or 1h30m"));
+export const duration = text(
+  z
+    .string()
+    .regex(/^([0-9]+[dhms])+$/, "write a duration such as 90s, 30m or 1h30m")
+    .refine((written) => durationMs(written) <= durationMs("366d"), "a duration may be at most 366d"),
+);
 
 export const timestamp = text(
   z

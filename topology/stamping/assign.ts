@@ -1,12 +1,12 @@
 import { own } from "../../functions/yaml/value.ts";
 import { ensure, once } from "../../support/collections.ts";
 import { describeLocation, Fault, locate, type Problem, problem, problemsOf, within } from "../../support/problem.ts";
-import { suggest } from "../../support/wording.ts";
 import type { Blueprint } from "../fleet/blueprint.ts";
 import type { Fleet } from "../fleet/fleet.ts";
-import { stackOf, type Workload, workloadsOf } from "../fleet/layers.ts";
-import { Inventory, type Names } from "../fleet/selection.ts";
+import { namesOf, stackOf, type Workload, workloadsOf } from "../fleet/layers.ts";
+import { Inventory } from "../fleet/selection.ts";
 import { sharesOf } from "../fleet/split.ts";
+import { matchesNothing, selectorsOf, unknownNames } from "../fleet/unmatched.ts";
 import { constantProblems, type ShareOf } from "../inputs/inputs.ts";
 import { type Cluster, ownerOf, type Topology } from "../schema/resources.ts";
 import { type CompiledWorkload, type Sources, WorkloadCompiler } from "./compiled-workload.ts";
@@ -67,11 +67,8 @@ export async function assign(
     if (members.size === 0 && placement.findings.length === 0) {
       findings.push({ ...matchesNothing(workload, fleet), workload, severity: "warning" });
     }
-    for (const [index, name] of (members.size > 0 ? (workload.spec.clusters.names ?? []) : []).entries()) {
-      if (byCluster.has(name)) continue;
-      const at = within(workload.origin, "clusters", "names", index);
-      findings.push({ ...problem(`the fleet has no Cluster "${name}"`, at), workload, severity: "warning" });
-    }
+    for (const each of members.size > 0 ? unknownNames(selectorsOf(workload), byCluster) : [])
+      findings.push({ ...each, workload, severity: "warning" });
   }
   for (const { members } of placements)
     for (const [{ name }, assignment] of members) byCluster.get(name)?.push(assignment);
@@ -91,10 +88,6 @@ export async function assign(
 /** Undefined if the fleet does not ask for that workload there. */
 export function assignmentOf({ byCluster }: Assignments, cluster: string, workload: string): Assignment | undefined {
   return byCluster.get(cluster)?.find((each) => each.workload.name === workload);
-}
-
-export function namesOf({ name, topology }: { readonly name: string; readonly topology: Topology }): Names {
-  return { workload: { name }, topology: { name: topology.name } };
 }
 
 interface Placement {
@@ -159,6 +152,10 @@ async function placeWorkload(workload: Workload, isWanted: boolean, context: Con
       members.set(cluster, assignments.get(key) as Assignment);
     }
     for (const [cluster, problems] of failures) members.set(cluster, failed(problems));
+    report(
+      [...blueprints].flatMap(({ warnings }) => warnings),
+      "warning",
+    );
     if (isWanted && workload.topology.spec.rollout)
       for (const each of await context.compiler.blueprintsOf(workload)) blueprints.add(each);
     if (matched.size === 0) await assignmentFor([]);
@@ -232,21 +229,4 @@ function failSharedName(first: Placement, second: Placement): Finding[] {
     return { ...found, workload, severity: "invalid" };
   };
   return shared.length === 0 ? [] : [conflict(first, second), conflict(second, first)];
-}
-
-function matchesNothing({ spec, origin }: Workload, { clusters }: Fleet): Problem {
-  const [key, value] =
-    Object.entries(spec.clusters.matchLabels ?? {}).find(
-      ([label, wanted]) => !clusters.some(({ labels }) => own(labels, label) === wanted),
-    ) ?? [];
-  const values = new Set(clusters.flatMap(({ labels }) => own(labels, key ?? "") ?? []));
-  const hint =
-    clusters.length === 0
-      ? ": the fleet has no Clusters"
-      : key === undefined
-        ? ""
-        : values.size > 0
-          ? `: none has ${key}=${value}; ${suggest(value ?? "", values)}`
-          : `: none has the label ${key}`;
-  return problem(`this selector matches no cluster${hint}`, within(origin, "clusters"));
 }

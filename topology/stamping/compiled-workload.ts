@@ -1,17 +1,21 @@
 import { namesImage } from "../../functions/krm/image.ts";
+import type { Note } from "../../functions/pipeline/call.ts";
 import { callName, type PackageSite } from "../../functions/pipeline/call.ts";
 import type { Call } from "../../functions/pipeline/kptfile.ts";
+import { isKptfile, readPipeline } from "../../functions/pipeline/kptfile.ts";
 import { createRenderer, type Renderer } from "../../functions/pipeline/render.ts";
 import type { Runtime } from "../../functions/pipeline/runtime.ts";
 import { ensure, once } from "../../support/collections.ts";
-import { fault, type Location, type Origin, place, problemsOf, within } from "../../support/problem.ts";
+import { fault, type Location, type Origin, place, problem, problemsOf, within } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
 import type { Reference } from "../expressions/variables.ts";
 import type { Blueprint } from "../fleet/blueprint.ts";
 import type { Fleet } from "../fleet/fleet.ts";
+import type { Layer } from "../fleet/layers.ts";
 import { type BlueprintRequest, stackOf, type Workload } from "../fleet/layers.ts";
 import { type Chains, chainsOf, inputsRead, type ShareOf, unknownInput } from "../inputs/inputs.ts";
 import { checkImplements, type Inputs, inputsOf } from "../inputs/interface.ts";
+import { sensitiveFactsOf } from "../inputs/secrets.ts";
 import type { WorkloadClass, WorkloadType } from "../schema/resources.ts";
 import { compileSettings, type Settings } from "./settings.ts";
 import { layerDigests } from "./source.ts";
@@ -23,6 +27,9 @@ export interface CompiledWorkload {
   readonly chains: Chains;
   readonly settings: Settings;
   readonly renderer: Renderer;
+  readonly sensitiveFacts: readonly Reference[];
+  /** Whether each entry of `functions.skip` names a function. */
+  readonly effects: readonly Note[];
   readonly layerDigests: () => string[];
 }
 
@@ -56,8 +63,7 @@ export class WorkloadCompiler {
 
     // Stamping adds the deployment itself, so a Kptfile that asks for it has been served.
     const skipped = blueprint.application ? [...settings.skip, "margo-deployment"] : settings.skip;
-    const isSkipped = (call: Call): boolean =>
-      skipped.some((name) => name === callName(call) || namesImage(name, call.entry.image ?? ""));
+    const isSkipped = (call: Call): boolean => skipped.some((name) => namesCall(name, call));
     const renderers = ensure(this.#renderers, blueprint, () => new Map<string, Renderer>());
     const renderer = ensure(renderers, skipped.join(" "), () => createRenderer(site, isSkipped));
     renderer.prepare(blueprint.resources);
@@ -67,6 +73,8 @@ export class WorkloadCompiler {
       chains,
       settings,
       renderer,
+      sensitiveFacts: sensitiveFactsOf(chains),
+      effects: skipEffects(layers, blueprint),
       layerDigests: once(() => layerDigests(blueprint, layers)),
     };
   }
@@ -111,6 +119,23 @@ export class WorkloadCompiler {
       return inputsOf(blueprint, type);
     });
   }
+}
+
+function namesCall(name: string, call: Call): boolean {
+  return name === callName(call) || namesImage(name, call.entry.image ?? "");
+}
+
+function skipEffects(layers: readonly Layer[], { resources, templates, root }: Blueprint): Note[] {
+  // A Kptfile that is a template may have any function on some cluster.
+  if (templates.some(({ file }) => file.endsWith("Kptfile.hbs"))) return [];
+  const calls = once(() => resources.filter(isKptfile).flatMap((each) => readPipeline(each, root)));
+  return layers.flatMap(({ spec, origin }) =>
+    (spec.functions?.skip ?? []).map((name, index): Note => {
+      const message = `the blueprint's pipeline has no function "${name}" to skip; ${suggest(name, new Set(calls().map(callName)))}`;
+      const hasEffect = calls().some((call) => namesCall(name, call));
+      return { ...problem(message, within(origin, "functions", "skip", index)), severity: "info", hasEffect };
+    }),
+  );
 }
 
 /** `{{#if inputs.x}}` takes a missing value as false, so a misspelt name has to be caught here. */

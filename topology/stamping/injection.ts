@@ -2,6 +2,7 @@ import {
   annotationOf,
   describeResource,
   identify,
+  kindOf,
   originIn,
   type Resource,
   withNode,
@@ -10,13 +11,19 @@ import type { Note } from "../../functions/pipeline/call.ts";
 import { isKptfile } from "../../functions/pipeline/kptfile.ts";
 import { put, setText, without } from "../../functions/yaml/edit.ts";
 import { type Collection, get, itemsOf, type Node, textAt } from "../../functions/yaml/tree.ts";
-import { toNode } from "../../functions/yaml/value.ts";
+import { own, toNode } from "../../functions/yaml/value.ts";
 import { fault, problem } from "../../support/problem.ts";
+import { suggest } from "../../support/wording.ts";
 import type { FindObject } from "../fleet/fleet.ts";
 import type { PlacedInjector } from "./settings.ts";
 
 const POINT = "kpt.dev/config-injection";
 const SOURCE = "kpt.dev/injected-resource";
+/** The fields that injection replaces in the kinds that have no `spec`. An inline spec stands for the first. */
+const CONTENTS: Readonly<Record<string, readonly [string, ...string[]]>> = {
+  ConfigMap: ["data", "binaryData"],
+  Secret: ["data", "stringData", "type", "sops"],
+};
 
 export interface Injected {
   readonly resources: readonly Resource[];
@@ -34,7 +41,8 @@ export async function inject(
 ): Promise<Injected> {
   const met = new Set<string>();
   const points = new Set<string>();
-  const unused = new Set(injectors.filter(({ spec }) => spec));
+  const used = new Set<PlacedInjector>();
+  const fitted = new Set<PlacedInjector>();
   const resources = [...given];
   for (const [index, resource] of given.entries()) {
     const { node } = resource;
@@ -50,10 +58,12 @@ export async function inject(
     points.add(`${resource.package}/${gate}`);
 
     const fitting = injectors.filter((each) => fits(each, node, demand !== undefined));
-    for (const each of fitting) unused.delete(each);
+    for (const each of fitting) fitted.add(each);
     const filled = fitting.length > 0 ? await fill(node, fitting, findObject) : undefined;
     if (filled) {
-      resources[index] = withNode(resource, filled);
+      // Those after the one that filled it stand ready for other clusters.
+      for (const each of fitting.slice(fitting.indexOf(filled.by))) used.add(each);
+      resources[index] = withNode(resource, filled.node);
       met.add(gate);
     } else if (demand === "required") {
       const advice =
@@ -63,13 +73,19 @@ export async function inject(
       throw refuse(`the readiness gate ${gate} is not met; ${advice}`);
     }
   }
-  const notes = [...unused].map(
-    ({ kind, origin }): Note => ({
-      ...problem(`the blueprint has no such ${kind} to fill`, origin),
-      severity: "warning",
-    }),
-  );
+  const notes = injectors.map((each): Note => {
+    const hasEffect = used.has(each);
+    const message = hasEffect ? "" : describeUnused(each, fitted.has(each), given);
+    return { ...problem(message, each.origin), severity: "info", hasEffect };
+  });
   return { resources, met, notes };
+}
+
+function describeUnused({ kind, spec }: PlacedInjector, hasPoint: boolean, resources: readonly Resource[]): string {
+  if (hasPoint) return `the fleet has no ${kind ?? "object"} of this name for any cluster, so nothing is injected`;
+  const kinds = new Set(resources.flatMap(({ node }) => (spec || annotationOf(node, POINT) ? kindOf(node) : [])));
+  const hint = kind === undefined || kinds.has(kind) || kinds.size === 0 ? "" : `; ${suggest(kind, kinds)}`;
+  return `the blueprint has no such ${kind ?? "resource"} ${spec ? "to fill" : "that is marked as an injection point"}${hint}`;
 }
 
 function fits({ group, version, kind, name, spec }: PlacedInjector, node: Node, isPoint: boolean): boolean {
@@ -85,19 +101,20 @@ async function fill(
   point: Collection,
   injectors: readonly PlacedInjector[],
   findObject: FindObject,
-): Promise<Collection | undefined> {
+): Promise<{ node: Collection; by: PlacedInjector } | undefined> {
   const { kind, group } = identify(point);
-  const field = group === "" && (kind === "ConfigMap" || kind === "Secret") ? "data" : "spec";
-  for (const { name = "", spec } of injectors) {
-    if (spec) return put(point, field, toNode(spec));
+  const fields = (group === "" && own(CONTENTS, kind)) || ["spec"];
+  for (const by of injectors) {
+    const { name = "", spec } = by;
+    // A placeholder in `stringData` would win over what is put into `data`.
+    if (spec) return { by, node: put(without(point, "stringData"), fields[0], toNode(spec)) };
     const source = await findObject(textAt(point, "apiVersion") ?? "", kind, name);
     if (!source) continue;
-    const content = get(source, field);
-    return setText(
-      content ? put(point, field, content) : without(point, field),
-      ["metadata", "annotations", SOURCE],
-      name,
-    );
+    const filled = fields.reduce((node, field) => {
+      const content = get(source, field);
+      return content ? put(node, field, content) : field === "type" ? node : without(node, field);
+    }, point);
+    return { by, node: setText(filled, ["metadata", "annotations", SOURCE], name) };
   }
   return undefined;
 }

@@ -30,30 +30,33 @@ export function withLocalConfig(
   variables: Variables,
   context: Readonly<Record<string, string>>,
 ): Resource[] {
-  const withContext = (resource: Resource): Resource => {
-    let node = setText(resource.node, ["metadata", "annotations", LOCAL_CONFIG], "true");
-    for (const key in context) node = setText(node, ["data", key], context[key] as string);
-    return withNode(resource, node);
-  };
+  const subpackageName = (folder: string): string =>
+    textAt(given.find((each) => each.package === folder && isKptfile(each))?.node, "metadata", "name") ?? "";
   let hasContext = false;
   let variant = EMPTY_VARIANT;
   const resources: Resource[] = [];
   for (const each of given) {
-    if (each.package !== "") resources.push(each);
+    const isContext = textAt(each.node, "metadata", "name") === PACKAGE_CONTEXT;
+    if (each.package !== "") resources.push(isContext ? asContext(each, { name: subpackageName(each.package) }) : each);
     else if (isKptfile(each))
       resources.push(withNode(each, setText(each.node, ["metadata", "name"], context.name ?? "")));
     // A package may hold a sample Variant, so that kpt can render it alone.
     else if (isVariant(each.node)) variant = each;
-    else if (textAt(each.node, "metadata", "name") !== PACKAGE_CONTEXT) resources.push(each);
+    else if (!isContext) resources.push(each);
     else {
       hasContext = true;
-      resources.push(withContext(each));
+      resources.push(asContext(each, context));
     }
   }
-  if (!hasContext) resources.push(withContext(EMPTY_CONTEXT));
+  if (!hasContext) resources.push(asContext(EMPTY_CONTEXT, context));
   const { topology, workload, cluster, inputs } = variables;
   resources.push(withNode(variant, put(EMPTY_VARIANT.node, "spec", toNode({ topology, workload, cluster, inputs }))));
   return resources;
+}
+
+/** A package context is made anew, as `kpt pkg get --for-deployment` makes it. The blueprint's own is only a sample. */
+function asContext(old: Resource, data: Readonly<Record<string, string>>): Resource {
+  return withNode(old, put(EMPTY_CONTEXT.node, "data", toNode(data)));
 }
 
 export function isVariant(node: Node): boolean {

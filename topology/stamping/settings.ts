@@ -56,8 +56,8 @@ export function compileSettings(layers: readonly Layer[], site: PackageSite): Se
 
   const call = ({ config, ...entry }: FunctionEntry, origin: Origin): PerCluster<PreparedCall> => {
     const prepare = (filled: FunctionEntry) => prepareCall({ entry: filled, origin, isValidator: false }, "", site);
-    // A cluster's facts must not decide what program runs.
-    const { image, exec, tag, ...rest } = entry;
+    // A cluster's facts must not decide what program runs, or become part of an expression.
+    const { image, exec, tag, when, ...rest } = entry;
     const [restFor, configFor] = [
       template(rest, origin, true),
       template<Fields | undefined>(config, within(origin, "config"), false),
@@ -66,11 +66,10 @@ export function compileSettings(layers: readonly Layer[], site: PackageSite): Se
       const prepared = prepare({ ...entry, config });
       return () => prepared;
     }
-    placed(origin, () => site.runtime(entry, site.directory));
     let filled: FunctionEntry;
     const preparedFor = memoize(() => prepare(filled), MAX_CONFIGS);
     return (variables) => {
-      filled = { image, exec, tag, ...restFor(variables), config: configFor(variables) };
+      filled = { image, exec, tag, when, ...restFor(variables), config: configFor(variables) };
       return preparedFor(JSON.stringify(filled));
     };
   };

@@ -1,26 +1,33 @@
-import { newResource, type Resource, unlisted } from "../../functions/krm/resource.ts";
-import { buildDeployment } from "../../functions/margo/deployment.ts";
+import type { Resource } from "../../functions/krm/resource.ts";
 import type { Note } from "../../functions/pipeline/call.ts";
 import type { Rendering } from "../../functions/pipeline/render.ts";
-import { own } from "../../functions/yaml/value.ts";
-import { Fault, type Problem, place, placed } from "../../support/problem.ts";
-import { clusterView, type Variables } from "../expressions/variables.ts";
+import { once } from "../../support/collections.ts";
+import type { Problem } from "../../support/problem.ts";
+import { Fault, place } from "../../support/problem.ts";
+import type { Variables } from "../expressions/variables.ts";
+import { variablesOf } from "../expressions/variables.ts";
 import type { FindObject } from "../fleet/fleet.ts";
-import { type Resolution, resolveInputs } from "../inputs/inputs.ts";
-import { mask, secretDataOf, spellingsOf } from "../inputs/secrets.ts";
+import { namesOf } from "../fleet/layers.ts";
+import type { Resolution } from "../inputs/inputs.ts";
+import { resolveInputs } from "../inputs/inputs.ts";
+import { isSecret } from "../inputs/secrets.ts";
 import type { Cluster } from "../schema/resources.ts";
+import { build } from "./build.ts";
 import type { CompiledWorkload } from "./compiled-workload.ts";
-import { inject, requireReady } from "./injection.ts";
-import { withLocalConfig } from "./local-config.ts";
-import { type Output, outputOf } from "./output.ts";
+import type { Output } from "./output.ts";
+import { outputOf, unreadOutput } from "./output.ts";
+import type { Twin } from "./redaction.ts";
+import { buildRedacted, censored, redactionsOf, twinsOf } from "./redaction.ts";
 
 /** One workload, stamped for one cluster. */
 export interface Variant extends Output, Resolution {
   readonly compiled: CompiledWorkload;
   readonly variables: Variables;
-  /** The texts that must not be shown. */
-  readonly secrets: readonly string[];
   readonly warnings: readonly Problem[];
+  /** What each selector, injector and `skip` did here. One that does nothing on any cluster is reported. */
+  readonly effects: readonly Note[];
+  /** Builds the variant again without its secrets, on first use. Undefined if it has none. */
+  readonly redactedTwins: () => Promise<ReadonlyMap<string, Twin>> | undefined;
 }
 
 export interface Tracer {
@@ -36,76 +43,38 @@ export async function stamp(
   findObject: FindObject,
   tracer?: Tracer,
 ): Promise<Variant> {
-  const { workload, blueprint, chains, settings, renderer } = compiled;
-  const variables: Variables = {
-    cluster: clusterView(cluster),
-    inputs: {},
-    workload: { name: workload.name },
-    topology: { name: workload.topology.name },
+  const { workload, chains, sensitiveFacts } = compiled;
+  const variables = variablesOf(cluster, namesOf(workload));
+  const { winners, sensitive } = resolveInputs(chains, variables, workload.origin, sensitiveFacts);
+  const order = { compiled, cluster, variables, findObject };
+  let hasSecrets = sensitive.size > 0;
+  const start = (resources: readonly Resource[]): readonly Resource[] => {
+    hasSecrets ||= resources.some(({ node }) => isSecret(node));
+    tracer?.start(resources);
+    return resources;
   };
-  const sensitive = new Set<string>();
-  const secrets = (): string[] => [...sensitive].flatMap((name) => spellingsOf(own(variables.inputs, name)));
-  let resources = blueprint.resources;
-  const masked = (problems: readonly Problem[]): Problem[] => {
-    const hidden = problems.length > 0 ? [...secrets(), ...resources.flatMap(({ node }) => secretDataOf(node))] : [];
-    return problems.map(({ message, at }) => ({ message: mask(message, hidden), at }));
-  };
+  const redacted = once(() =>
+    Promise.all(redactionsOf(order, sensitive).map((each) => buildRedacted({ ...order, variables: each }))),
+  );
 
   try {
-    const { winners } = resolveInputs(chains, variables, workload.origin, sensitive);
-    const context = { name: workload.name, ...settings.packageContext(variables) };
-    resources = withLocalConfig(
-      unlisted([...resources, ...blueprint.templates.flatMap((each) => each.evaluate(variables))], blueprint.root),
-      variables,
-      context,
-    );
-    const injected = await inject(resources, settings.injectors(variables), findObject, blueprint.root);
-    resources = [...injected.resources, ...deploymentFor(compiled, cluster, variables)];
-    tracer?.start(resources);
-    const rendered = await renderer.render(resources, {
-      before: settings.before(variables),
-      after: settings.after(variables),
-      trace: tracer?.step,
-    });
-    resources = unlisted(rendered.resources, blueprint.root);
-    requireReady(resources, injected.met, blueprint.root);
-    const warnings = masked([...injected.notes, ...rendered.notes].filter(({ severity }: Note) => severity !== "info"));
+    const built = await build(order, { start, trace: tracer?.step });
+    const output = outputOf(built.resources, compiled, cluster, built.packageName);
+    const said = built.notes.filter(({ severity, hasEffect }) => severity !== "info" || hasEffect !== undefined);
+    const isSilent = said.every(({ hasEffect }) => hasEffect);
+    const notes = hasSecrets && !isSilent ? censored(said, await redacted()) : said;
     return {
-      ...outputOf(resources, compiled, cluster, context.name),
+      ...output,
       compiled,
       variables,
       winners,
       sensitive,
-      secrets: secrets(),
-      warnings,
+      warnings: [...notes.filter(({ hasEffect }) => hasEffect === undefined), ...unreadOutput(output, cluster)],
+      effects: [...compiled.effects, ...notes.filter(({ hasEffect }) => hasEffect !== undefined)],
+      redactedTwins: once(() => (hasSecrets ? redacted().then((builds) => twinsOf(output, builds)) : undefined)),
     };
   } catch (error) {
-    throw new Fault(masked(place(error, workload.origin).problems));
+    const { problems } = place(error, workload.origin);
+    throw new Fault(hasSecrets ? censored(problems, await redacted()) : problems);
   }
-}
-
-function deploymentFor(
-  { blueprint: { application }, workload, settings }: CompiledWorkload,
-  cluster: Cluster,
-  variables: Variables,
-): Resource[] {
-  if (!application) return [];
-  const device = { ...cluster.spec.margo, deviceId: cluster.spec.margo?.deviceId ?? cluster.name };
-  // A new id, name or namespace would reinstall the application, so those come from the first names that the two had.
-  const firstDeviceId = cluster.spec.margo?.deviceId ?? cluster.spec.formerNames?.[0] ?? cluster.name;
-  const firstName = workload.spec.formerNames?.[0] ?? workload.name;
-  const request = {
-    idName: `${firstDeviceId}/${firstName}`,
-    namespace: settings.packageContext(variables).name ?? firstName,
-    ...settings.margo(variables),
-    workload: firstName,
-    device,
-    values: variables.inputs,
-  };
-  return [
-    newResource(
-      placed(workload.origin, () => buildDeployment(application, request)),
-      "application-deployment.yaml",
-    ),
-  ];
 }

@@ -1,5 +1,6 @@
 import type { Files } from "../../functions/krm/files.ts";
 import { objectId } from "../../functions/krm/resource.ts";
+import type { CustomKinds } from "../../functions/kubernetes/custom-kinds.ts";
 import { asPublished } from "../../functions/margo/formats.ts";
 import { blobId } from "../../support/digest.ts";
 import { type Problem, problem } from "../../support/problem.ts";
@@ -9,17 +10,18 @@ import { lastPublication, type Published, readManifests, UNPUBLISHED } from "../
 import { ABSENT, type Publication, renderDigest, type WorkloadRecord, type Writer } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
+import type { FieldChange } from "../secrets/masking.ts";
+import { maskingFor } from "../secrets/masking.ts";
 import { DEPLOYMENT, filesOf, MARGO, resourcesOf } from "../stamping/output.ts";
 import { objectsOf } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import { editsFor } from "./edits.ts";
+import { changedFixedFields } from "./fixed-fields.ts";
 import { type MergedEdits, mergeHandEdits } from "./hand-edits.ts";
 import { changedImmutables } from "./immutable.ts";
-import { maskingFor } from "./masking.ts";
 import {
   type Action,
   type Blocked,
-  type FieldChange,
   type FileEdit,
   type Pending,
   type Proposal,
@@ -33,6 +35,7 @@ export interface Target extends Subject {
   readonly variant: Variant | undefined;
   /** The Namespaces that another workload publishes for it. */
   readonly borrowed: readonly string[];
+  readonly customKinds: CustomKinds;
   readonly onConflict: ConflictPolicy;
   readonly hasRollout: boolean;
 }
@@ -66,8 +69,8 @@ export async function compare(target: Target, published: Published, options: Com
   const { variant, borrowed } = target;
   const present = published.workloads.get(target.workload) ?? UNPUBLISHED;
   const render = renderOf(target);
-  const action = actionOf(target, render, present.record);
-  const base = { digest: render.digest, ...proposalBase(target, published, variant?.warnings) };
+  const action = await actionOf(target, render, present.record);
+  const base = { digest: render.digest, ...proposalBase(target, published, variant) };
   if (!action && base.handEdits.length === 0) return { proposal: { kind: "current", ...base } };
 
   const isNewRender = present.record?.digest !== render.digest;
@@ -87,14 +90,18 @@ export async function compare(target: Target, published: Published, options: Com
 
   const merge = await mergeHandEdits(target, { render, objects }, published);
   if (merge.isHeld) return refuse("held", merge.problems, merge.before);
-  if (!action) return { proposal: { kind: "current", ...base }, before: merge.before };
+  if (merge.errors.length > 0) return refuse("failed", merge.errors, merge.before);
+  const warnings = [...base.warnings, ...merge.warnings];
+  if (!action) return { proposal: { kind: "current", ...base, warnings }, before: merge.before };
+  if (variant && present.record && isNewRender)
+    warnings.push(...(await changedFixedFields(variant, present.record, published.tree)));
 
-  const record = variant && draftRecord({ ...target, variant }, { render, objects }, present.record);
+  const record = variant && (await draftRecord({ ...target, variant }, { render, objects }, present.record));
   const files = { workload: target.workload, render, final: merge.files, record };
   const edits = isNewRender ? editsFor(files, present, options.store) : [];
   const ready = {
     ...base,
-    warnings: [...base.warnings, ...merge.warnings],
+    warnings,
     edits,
     boundTo: [],
     changes: options.listChanges && isNewRender ? await listChanges(target, merge, edits, published) : undefined,
@@ -119,14 +126,18 @@ function renderOf({ variant, borrowed }: Target): Render {
 }
 
 /** Undefined if the record already says all that the run would write. */
-function actionOf(target: Target, render: Render, record: WorkloadRecord | undefined): Action | undefined {
+async function actionOf(
+  target: Target,
+  render: Render,
+  record: WorkloadRecord | undefined,
+): Promise<Action | undefined> {
   if (!target.variant) return "remove";
   if (!record) return "add";
   const isSame =
     record.digest === render.digest &&
     isSameOwner(record.owner, target.topology) &&
     record.cluster === target.cluster &&
-    hasSameInputFacts(target.variant, record);
+    (await hasSameInputFacts(target.variant, record));
   return isSame ? undefined : "change";
 }
 
@@ -172,8 +183,6 @@ async function listChanges(
   const isChangingObject = ({ id, path }: InFile): boolean => id !== path && paths.has(path);
   const before = documentsOf(await readManifests(tree, present, paths));
   const after: readonly InFile[] = merge.documents ?? rendered;
-  const masking = maskingFor(present.record, variant);
-  return differences(before.filter(isChangingObject), after.filter(isChangingObject)).map((each) =>
-    masking.change(each),
-  );
+  const masking = await maskingFor(present.record, variant, merge.documents !== undefined);
+  return masking.changes(differences(before.filter(isChangingObject), after.filter(isChangingObject)));
 }

@@ -2,6 +2,8 @@ import { type Problem, problem } from "../../support/problem.ts";
 import { type Published, recordsIn, unownedObjects } from "../records/published.ts";
 import { isSameOwner } from "../schema/resources.ts";
 import { resolveOwnership, type WorkloadObjects } from "../stamping/ownership.ts";
+import { withShownIds } from "../stamping/redaction.ts";
+import type { Variant } from "../stamping/stamp.ts";
 import type { Comparison } from "./compare.ts";
 import type { Folder } from "./holds.ts";
 import { blocked, isChange, type Proposal } from "./proposal.ts";
@@ -14,7 +16,10 @@ import { removalOf } from "./removal.ts";
 export async function checkFinalTree(
   comparisons: readonly Comparison[],
   folder: Folder,
-  borrowed: ReadonlyMap<string, readonly string[]>,
+  {
+    borrowed,
+    variants,
+  }: { readonly borrowed: ReadonlyMap<string, readonly string[]>; readonly variants: readonly Variant[] },
 ): Promise<Proposal[]> {
   const { published } = folder;
   const proposals = comparisons.map(({ proposal }) => proposal);
@@ -30,7 +35,10 @@ export async function checkFinalTree(
     if (!isChange(proposal)) return proposal;
     const { workload, topology } = proposal;
     const own = objects.get(workload) as WorkloadObjects;
-    const removal = await removalOf(proposal, own, ownership, folder);
+    const removal = await removalOf(proposal, own, ownership, {
+      ...folder,
+      variant: variants.find((each) => each.workload === workload),
+    });
     // A resource that moves to another workload does not go, and a plan must not say that it does.
     const changes = proposal.changes?.filter(
       ({ resource, field, after }) => field !== "" || after !== undefined || !ownership.nextHolderOf(resource),
@@ -43,7 +51,9 @@ export async function checkFinalTree(
     const boundTo = [...(ownership.bonds.get(workload) ?? []), ...possibleHomes.map((each) => each.workload)];
     const clash = ownership.clashes.get(workload);
     const errors = [...duplicatesOf(own, unowned), ...(clash ? [problem(clash)] : [])];
-    return blocked(Object.assign({}, proposal, { removal, changes, boundTo }), "failed", errors);
+    const twins = await Promise.all(errors.length > 0 ? variants.map((each) => each.redactedTwins()) : []);
+    const shown = errors.map((each) => ({ ...each, message: twins.reduce(withShownIds, each.message) }));
+    return blocked(Object.assign({}, proposal, { removal, changes, boundTo }), "failed", shown);
   };
   return Promise.all(proposals.map(check));
 }

@@ -1,12 +1,17 @@
 import type { Files } from "../../functions/krm/files.ts";
-import { type Problem, problem, problemsOf } from "../../support/problem.ts";
-import { documentsOf, type Placed } from "../merge/documents.ts";
+import { flawsOf } from "../../functions/kubernetes/validate.ts";
+import { partition } from "../../support/collections.ts";
+import { fieldName, type Problem, problem, problemsOf } from "../../support/problem.ts";
+import { documentsOf, objectIdsIn, type Placed } from "../merge/documents.ts";
 import { type Conflict, mergeFiles } from "../merge/resources.ts";
+import type { PublishedWorkload } from "../records/published.ts";
 import { editedPaths, type Published, readBases, readManifests, UNPUBLISHED } from "../records/published.ts";
+import type { Masking } from "../secrets/masking.ts";
+import { maskingFor } from "../secrets/masking.ts";
 import { DEPLOYMENT } from "../stamping/output.ts";
-import { deploymentObjects } from "../stamping/ownership.ts";
+import type { Validation } from "../stamping/validation.ts";
+import { describeFlaw } from "../stamping/validation.ts";
 import type { Target } from "./compare.ts";
-import { type Masking, maskingFor } from "./masking.ts";
 import type { RenderedObjects } from "./record-draft.ts";
 
 /** A render with people's edits in it. */
@@ -17,6 +22,8 @@ export interface MergedEdits {
   readonly documents?: readonly Placed[];
   readonly before?: readonly string[];
   readonly after: readonly string[];
+  /** Why the API server would refuse the result. */
+  readonly errors: readonly Problem[];
   readonly warnings: readonly Problem[];
 }
 
@@ -35,25 +42,30 @@ export async function mergeHandEdits(
 ): Promise<MergedEdits | HeldEdits> {
   const { workload, variant, onConflict } = target;
   const present = workloads.get(workload) ?? UNPUBLISHED;
-  if (editedPaths(present).length === 0) return { isHeld: false, files: render.texts, after: objects, warnings: [] };
+  if (editedPaths(present).length === 0)
+    return { isHeld: false, files: render.texts, after: objects, errors: [], warnings: [] };
   try {
     const edited = await readManifests(tree, present);
     const before = objectIdsIn(workload, documentsOf(edited));
-    if (present.record?.digest === render.digest)
-      return { isHeld: false, files: edited, before, after: before, warnings: [] };
+    const masking = await maskingFor(present.record, variant, true);
+    if (present.record?.digest === render.digest) {
+      const { errors, warnings } = validateEdited(documentsOf(edited), target, present, masking);
+      return { isHeld: false, files: edited, before, after: before, errors, warnings };
+    }
 
     const base = await readBases(tree, workload, present.record?.files ?? {});
     const { files, documents, uncommented, ...merged } = mergeFiles({ base, edited, next: render.texts }, onConflict);
-    const masking = maskingFor(present.record, variant);
     const conflicts = merged.conflicts.map((each) => describeConflict(each, masking, target));
     const isResolved = onConflict === "take-new" || (onConflict === "keep-edit" && variant !== undefined);
     if (conflicts.length > 0 && !isResolved) return { isHeld: true, before, problems: conflicts };
+    const { errors, warnings: doubts } = validateEdited(variant ? documents : [], target, present, masking);
     const warnings = [
       ...conflicts,
+      ...doubts,
       ...(variant ? [] : [...files.keys()]).map((file) => problem("a person added this file, so it stays", { file })),
       ...uncommented.map((file) => problem("a comment goes with the field that it was on", { file })),
     ];
-    return { isHeld: false, files, documents, before, after: objectIdsIn(workload, documents), warnings };
+    return { isHeld: false, files, documents, before, after: objectIdsIn(workload, documents), errors, warnings };
   } catch (error) {
     const problems = problemsOf(error).map(({ message, at }) =>
       problem(`a hand edit cannot be merged: ${message}`, at),
@@ -62,18 +74,35 @@ export async function mergeHandEdits(
   }
 }
 
-/** The ids that a record would list for these documents. A Kptfile, whose id is its path, is no object. */
-export function objectIdsIn(workload: string, documents: readonly Placed[]): string[] {
-  return documents.flatMap(({ id, node, path }) => {
-    if (id === DEPLOYMENT) return deploymentObjects(workload, node);
-    return id === path ? [] : id;
+/** The render has been validated, so this looks only for what the edits have brought. */
+function validateEdited(
+  documents: readonly Placed[],
+  { variant, customKinds }: Target,
+  present: PublishedWorkload,
+  masking: Masking,
+): Validation {
+  const paths = new Set(editedPaths(present));
+  const found = documents.flatMap(({ id, node, path: file }) => {
+    if (node.kind !== "map" || id === DEPLOYMENT || id === file || !(paths.has(file) || !present.files.has(file)))
+      return [];
+    const rendered = variant?.objects.get(id)?.node;
+    const known = new Set(rendered && flawsOf(rendered, customKinds).flaws.map(({ path }) => fieldName(path)));
+    const flaws = flawsOf(node, customKinds).flaws.filter(({ path }) => !known.has(fieldName(path)));
+    return flaws.map((flaw) => {
+      const { field } = masking.place({ id, field: fieldName(flaw.path) });
+      return { ...problem(`with its hand edits, ${describeFlaw(node, flaw)}`, { file, field }), flaw };
+    });
   });
+  const [errors = [], warnings = []] = partition(found, ({ flaw }) => flaw.severity === "error").map((part) =>
+    part.map(({ message, at }) => ({ message, at })),
+  );
+  return { errors, warnings };
 }
 
 function describeConflict(conflict: Conflict, masking: Masking, target: Target): Problem {
-  const { id, field } = masking.place(conflict, conflict.next === undefined);
-  const [base, edited, next] = [conflict.base, conflict.edited, conflict.next].map((node) => {
-    const text = masking.value(conflict, node) ?? "absent";
+  const { id, field } = masking.place(conflict);
+  const [base, edited, next] = [conflict.base, conflict.edited, conflict.next].map((node, side) => {
+    const text = (side < 2 ? masking.oldValue(conflict, node) : masking.value(conflict, node)) ?? "absent";
     return text.includes("\n") ? JSON.stringify(text) : text;
   });
   const about = (cause: string): Problem =>

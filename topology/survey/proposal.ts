@@ -1,6 +1,9 @@
+import type { Note } from "../../functions/pipeline/call.ts";
 import type { Problem } from "../../support/problem.ts";
 import { editedPaths, lastPublication, type Published } from "../records/published.ts";
 import type { Publication, WorkloadRecord } from "../records/record.ts";
+import type { FieldChange } from "../secrets/masking.ts";
+import type { Variant } from "../stamping/stamp.ts";
 
 export type Action = "add" | "change" | "remove";
 
@@ -28,14 +31,6 @@ export interface Removal {
   readonly total: number;
 }
 
-/** A field's change as it may be shown; with an empty `field`, a resource that comes or goes. */
-export interface FieldChange {
-  readonly resource: string;
-  readonly field: string;
-  readonly before?: string | undefined;
-  readonly after?: string | undefined;
-}
-
 /** A record, less what is known only when it is written. It has a time if its output is already published. */
 export type RecordDraft = Omit<WorkloadRecord, "writtenAt" | "writtenBy"> & { readonly writtenAt?: string };
 
@@ -50,6 +45,7 @@ export interface ProposalBase extends Subject {
   /** The paths that people have changed. */
   readonly handEdits: readonly string[];
   readonly warnings: readonly Problem[];
+  readonly effects: readonly Note[];
 }
 
 /** What is wanted is not known: the render failed, or the repository cannot be read. */
@@ -114,7 +110,7 @@ export type Proposal = Unrendered | Current | Blocked | Pending;
 export function proposalBase(
   subject: Subject,
   published: Published | undefined,
-  warnings: readonly Problem[] = [],
+  variant?: Pick<Variant, "warnings" | "effects">,
 ): ProposalBase {
   const { cluster, workload, topology } = subject;
   const present = published?.workloads.get(workload);
@@ -125,16 +121,17 @@ export function proposalBase(
     topology,
     published: published && lastPublication(published, workload),
     handEdits: present?.record ? editedPaths(present) : [],
-    warnings,
+    warnings: variant?.warnings ?? [],
+    effects: variant?.effects ?? [],
   };
 }
 
 /** The proposal, stopped for these reasons. One that is already stopped keeps its first reasons. */
 export function blocked(proposal: Proposal, state: Blocked["state"], problems: readonly Problem[]): Proposal {
   if (!isPending(proposal) || problems.length === 0) return proposal;
-  const { id, cluster, workload, topology, published, handEdits, warnings, action, digest, removal, changes } =
+  const { id, cluster, workload, topology, published, handEdits, warnings, effects, action, digest, removal, changes } =
     proposal;
-  const base = { id, cluster, workload, topology, published, handEdits, warnings };
+  const base = { id, cluster, workload, topology, published, handEdits, warnings, effects };
   return { ...base, kind: "blocked", action, digest, removal, changes, state, problems };
 }
 

@@ -1,13 +1,16 @@
+import type { CustomKinds } from "../../functions/kubernetes/custom-kinds.ts";
 import type { Workload } from "../fleet/layers.ts";
 import { type Published, recordsIn } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
 import { type Cluster, ownerOf } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
-import { type StampResult, stampAll } from "../stamping/cluster.ts";
+import { type StampResult, stampAll, validated, variantsIn } from "../stamping/cluster.ts";
 import { borrowings } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
+import { customKindsIn } from "../stamping/validation.ts";
 import type { BranchContext } from "./branch-context.ts";
 import { type CompareOptions, type Comparison, compare, type Target } from "./compare.ts";
+import { publishedDefinitions } from "./definitions.ts";
 import { checkFinalTree } from "./final-tree.ts";
 import { applyHolds, conflictPolicyOf } from "./holds.ts";
 import { checkInherited, ownershipErrors } from "./owners.ts";
@@ -34,7 +37,9 @@ export async function propose(
   const { scope } = options;
   const renames =
     scope.purpose === "retire" ? [] : renamesIn(scope.assignments.byCluster.get(cluster.name) ?? [], real);
-  const stamped = (await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject)).map((each) => {
+  const given = await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject);
+  const customKinds = customKindsIn(variantsIn(given), await publishedDefinitions(variantsIn(given), real));
+  const stamped = (await validated(given, customKinds)).map((each) => {
     const problems = each.variant ? ownershipErrors(each.workload, renames, real, scope) : [];
     return problems.length > 0 ? { ...each, variant: undefined, problems } : each;
   });
@@ -44,13 +49,17 @@ export async function propose(
   // Output that waits for its new name is wanted, even while the rename cannot be made.
   const removerOf = (record: WorkloadRecord): string | undefined =>
     renames.some(({ from }) => from === record.workload) ? undefined : scope.removerOf(cluster.name, record);
-  const { comparisons, borrowed } = await compareAll(cluster, { stamped, published, removerOf }, options);
+  const { comparisons, borrowed } = await compareAll(cluster, { stamped, published, removerOf, customKinds }, options);
   const compared = comparisons.map(({ proposal }) => proposal);
   if (!compared.some(isChange)) return compared;
 
   const reverts = await branch.revertsOf(cluster, real);
   const spentRemovals = await branch.spentRemovalsOf(cluster);
-  const checked = await checkFinalTree(comparisons, { published, reverts, spentRemovals }, borrowed);
+  const checked = await checkFinalTree(
+    comparisons,
+    { published, reverts, spentRemovals },
+    { borrowed, variants: variantsIn(stamped) },
+  );
   const proposals = checked.map((each) => {
     const proposal = checkInherited(each, checked, stamped, published);
     const rename = renaming.find(({ to }) => to === proposal.workload);
@@ -62,16 +71,17 @@ export async function propose(
 interface Wanted {
   readonly stamped: readonly StampResult[];
   readonly published: Published;
+  readonly customKinds: CustomKinds;
   readonly removerOf: (record: WorkloadRecord) => string | undefined;
 }
 
 /** Compares each workload that the run wants on the cluster, or wants gone, with what is published of it. */
 async function compareAll(
   cluster: Cluster,
-  { stamped, published, removerOf }: Wanted,
+  { stamped, published, removerOf, customKinds }: Wanted,
   options: SurveyOptions,
 ): Promise<{ comparisons: Comparison[]; borrowed: ReadonlyMap<string, readonly string[]> }> {
-  const variants = stamped.flatMap(({ variant }) => variant ?? []);
+  const variants = variantsIn(stamped);
   const records = recordsIn(published);
   const untouched = records.filter(
     (record) => !removerOf(record) && !variants.some(({ workload }) => workload === record.workload),
@@ -81,6 +91,7 @@ async function compareAll(
     const target: Target = {
       ...subject,
       variant,
+      customKinds,
       borrowed: borrowed.get(subject.workload) ?? [],
       onConflict: conflictPolicyOf(subject.topology, options),
       hasRollout: options.scope.topologyNamed(subject.topology)?.spec.rollout !== undefined,

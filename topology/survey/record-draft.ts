@@ -1,12 +1,15 @@
 import { canonicalJson } from "../../functions/yaml/value.ts";
+import { distinctSorted } from "../../support/collections.ts";
 import { ABSENT, FORMAT, type WorkloadRecord } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
+import { maskingFor } from "../secrets/masking.ts";
+import { printPlaces, sensitivePlacesOf } from "../secrets/places.ts";
 import { margoIdOf } from "../stamping/output.ts";
 import { namespaceDigests } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import type { Render, Target } from "./compare.ts";
+import { fixedDigests } from "./fixed-fields.ts";
 import { immutableValues, inputDigests } from "./immutable.ts";
-import { sensitiveFieldsOf } from "./masking.ts";
 import type { RecordDraft } from "./proposal.ts";
 
 /** A render, and the ids of the objects in it. */
@@ -16,14 +19,16 @@ export interface RenderedObjects {
 }
 
 /** The record that the workload has once the target is published. */
-export function draftRecord(
+export async function draftRecord(
   { workload, cluster, topology, variant, borrowed, hasRollout }: Target & { readonly variant: Variant },
   { render, objects }: RenderedObjects,
   old: WorkloadRecord | undefined,
-): RecordDraft {
+): Promise<RecordDraft> {
   // The controller names an owner with its namespace. The CLI may not know that, and must not drop it.
   const owner = old?.owner.includes("/") && isSameOwner(old.owner, topology) ? old.owner : topology;
-  if (old?.digest === render.digest) return { ...old, owner, cluster, ...inputsOf(variant, old) };
+  const twins = await variant.redactedTwins();
+  const facts = { ...(await inputFactsOf(variant, old)), objects: objects.map((id) => twins?.get(id)?.shownId ?? id) };
+  if (old?.digest === render.digest) return { ...old, owner, cluster, ...facts };
   return {
     format: FORMAT,
     workload,
@@ -34,35 +39,38 @@ export function draftRecord(
     layers: variant.compiled.layerDigests(),
     files: render.blobs,
     previousFiles: hasRollout ? old?.files : undefined,
-    objects: [...objects],
+    fixedFields: fixedDigests(variant.objects),
     namespaces: unlessEmpty(namespaceDigests(variant, borrowed)),
     borrowed: unlessEmpty([...borrowed]),
     margoId: margoIdOf(variant),
-    ...inputsOf(variant, old),
+    ...facts,
   };
 }
 
 /** Whether the record already says which inputs are `immutable` or `sensitive`. A mark binds even if no output changes. */
-export function hasSameInputFacts(variant: Variant, record: WorkloadRecord): boolean {
-  const textOf = ({ immutable = {}, sensitiveFields = [] }: InputFacts): string =>
-    canonicalJson([immutable, sensitiveFields]);
-  return textOf(inputFactsOf(variant, record)) === textOf(record);
+export async function hasSameInputFacts(variant: Variant, record: WorkloadRecord): Promise<boolean> {
+  if (canonicalJson(immutableValues(variant, record).immutable ?? {}) !== canonicalJson(record.immutable ?? {}))
+    return false;
+  if (record.inputDigests) return distinctSorted(variant.sensitive).join() === (record.sensitiveInputs ?? []).join();
+  // A record from Topovar 0.1 names no inputs. It is good enough if it masks every field that is sensitive now.
+  const [masking, places] = [
+    await maskingFor(record, undefined),
+    variant.sensitive.size > 0 ? await sensitivePlacesOf(variant) : [],
+  ];
+  return places.every((each) => masking.hides(each));
 }
 
-type InputFacts = Pick<WorkloadRecord, "immutable" | "salt" | "sensitiveFields">;
+type InputFacts = Pick<WorkloadRecord, "immutable" | "salt" | "inputDigests" | "sensitiveInputs" | "sensitiveFields">;
 
-function inputFactsOf(variant: Variant, old: WorkloadRecord | undefined): InputFacts {
+async function inputFactsOf(variant: Variant, old: WorkloadRecord | undefined): Promise<InputFacts> {
   const { immutable, salt } = immutableValues(variant, old);
-  return { immutable, salt, sensitiveFields: unlessEmpty(sensitiveFieldsOf(variant)) };
-}
-
-/** All that a record says of the inputs. */
-function inputsOf(
-  variant: Variant,
-  old: WorkloadRecord | undefined,
-): InputFacts & Pick<WorkloadRecord, "inputDigests"> {
-  const facts = inputFactsOf(variant, old);
-  return { ...facts, inputDigests: unlessEmpty(inputDigests(variant, facts.salt)) };
+  return {
+    immutable,
+    salt,
+    inputDigests: inputDigests(variant, salt),
+    sensitiveInputs: unlessEmpty(distinctSorted(variant.sensitive)),
+    sensitiveFields: unlessEmpty(printPlaces(await sensitivePlacesOf(variant))),
+  };
 }
 
 function unlessEmpty<T extends object>(value: T): T | undefined {

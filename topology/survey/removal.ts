@@ -1,12 +1,12 @@
 import { groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
-import { documentsOf, kindOfId } from "../merge/documents.ts";
+import { documentsOf, kindOfId, objectIdsIn } from "../merge/documents.ts";
 import { type Published, readBases, UNPUBLISHED } from "../records/published.ts";
+import { maskingFor } from "../secrets/masking.ts";
 import { kubernetesFolder } from "../stamping/output.ts";
 import { asComponentOf, isDeploymentId, type Ownership, type WorkloadObjects } from "../stamping/ownership.ts";
-import { objectIdsIn } from "./hand-edits.ts";
+import type { Variant } from "../stamping/stamp.ts";
 import type { Folder } from "./holds.ts";
-import { maskingFor } from "./masking.ts";
 import type { Blocked, Pending, Removal, Write } from "./proposal.ts";
 
 /** What a change takes off the cluster; undefined if it takes nothing, as in a rename in which every object stays. */
@@ -14,7 +14,7 @@ export async function removalOf(
   proposal: Pending | Blocked,
   { before, after }: WorkloadObjects,
   ownership: Ownership,
-  { published, reverts, spentRemovals }: Folder,
+  { published, reverts, spentRemovals, variant }: Folder & { readonly variant: Variant | undefined },
 ): Promise<Removal | undefined> {
   const { cluster, workload, action } = proposal;
   if (!after) return undefined;
@@ -26,7 +26,7 @@ export async function removalOf(
   const isReinstall = gone.some(isDeploymentId) && after.some(isDeploymentId);
   const objects = gone.filter((id) => isReinstall || !isDeploymentId(id));
   const present = published.workloads.get(workload) ?? UNPUBLISHED;
-  const masking = maskingFor(present.record, undefined);
+  const masking = await maskingFor(present.record, variant);
   // A revert brings the same record back, so the id also says which revert did.
   const revert = reverts.find(({ publication }) => publication.workload === workload);
   const parts = [cluster, workload, present.recordBlob, action, ...objects, ...(revert ? [revert.commit] : [])];
@@ -39,7 +39,7 @@ export async function removalOf(
       isWhole || proposal.kind !== "write"
         ? []
         : await emptiedFiles(proposal, { gone, added: after.filter((id) => !before.includes(id)) }, published),
-    objects: objects.map((id) => masking.place({ id, field: "" }, true).id),
+    objects: objects.map((id) => masking.id(id)),
     kinds: [...new Set(objects.map(kindOfId))],
     total: before.filter((id) => !isDeploymentId(id)).length,
   };
