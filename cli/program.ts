@@ -198,6 +198,7 @@ function addAuthoringCommands(root: Command): void {
     .argument("[fleet...]", "files and folders that hold the fleet", ["."])
     .requiredOption("--cluster <name>", "the cluster")
     .option("--secret <name>", "the Secret, on that cluster, with which the agent reads the repository")
+    .option("--timeout <duration>", "how long Flux waits for workloads to become healthy (default: 20m)", seconds)
     .action(async (name, fleet, options) => (await authoring()).connectCommand({ ...options, agent: name, fleet }));
   define(root, "schema", "print the JSON Schema for editors", "schema > .schema/topovar.json")
     .addArgument(new Argument("[kind]").choices(["Topology", "Cluster", "WorkloadClass", "WorkloadType", "Blueprint"]))

@@ -37,7 +37,7 @@ export interface ControllerOptions extends GitOptions {
 const DEFAULT_ADDRESS = "127.0.0.1:8080";
 const TIDY_MS = 30_000;
 
-/** Runs until the signal. It rejects only for a bug or a bad start; every outage is waited out. */
+/** Runs until the signal. It rejects only for a bad start, or a bug that is no one namespace's; every outage is waited out. */
 export async function runController(options: ControllerOptions, signal: AbortSignal): Promise<void> {
   const { namespace, inventoryNamespace: inventory, allowLocalRepositories: allowsLocal = false } = options;
   const log = pino({
@@ -84,6 +84,15 @@ export async function runController(options: ControllerOptions, signal: AbortSig
     (change) => leader?.notice(change),
   );
 
+  const release = (owner: string): void => {
+    const folder = join("blueprints", owner);
+    const client = clients.get(folder);
+    clients.delete(folder);
+    cache.release(owner);
+    clientAt("clusters").forgetTenant(owner);
+    client?.discard().catch((error) => log.warn({ namespace: owner, cause: String(error) }, "cannot remove a cache"));
+  };
+
   const followLease = (): void => {
     if (isLeader() === (leader !== undefined)) return;
     log.info(leader ? "no longer leading" : "leading");
@@ -99,6 +108,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
           inventory,
           namespace,
           allowsLocal,
+          release,
           writer: new StatusWriter({ api, cache, log, clock: Date.now, mayWrite: isLeader }),
           blueprintClientFor: (owner) => clientAt(join("blueprints", owner)),
           intervalMs: (options.interval ?? 300) * 1000,
@@ -108,7 +118,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
         })
       : undefined;
   };
-  log.info({ address: server?.address(), namespace }, "started");
+  log.info({ address: server?.address, namespace }, "started");
   const campaign = elector?.campaign(stopping.signal, followLease) ?? followLease();
   const tidying = setInterval(
     () => Promise.allSettled(Array.from(clients.values(), ({ cache }) => cache.tidy(runner))),

@@ -14,7 +14,7 @@ import { Reconciler, type Timing } from "./reconcile/reconciler.ts";
 import { isRemovingOutput, type NamespaceSnapshot } from "./reconcile/snapshot.ts";
 import type { NamespaceResult } from "./reconcile/steps.ts";
 import { deletionObstacle, outputClustersOf } from "./status/deletion.ts";
-import { clusterStatus, invalid, PROGRESSING, topologyStatus } from "./status/status.ts";
+import { clusterStatus, INTERNAL_ERROR, invalid, PROGRESSING, topologyStatus } from "./status/status.ts";
 import type { StatusWriter } from "./status/writer.ts";
 
 /** Up to this many Cluster statuses are written before their Topologies say Ready; more would only delay that. */
@@ -32,6 +32,9 @@ export interface LeaderOptions extends Timing {
   readonly allowsLocal: boolean;
   readonly log: Logger;
   readonly metrics: Metrics;
+  /** Closes what was opened for a namespace. */
+  readonly release: (namespace: string) => void;
+  /** For an error that is no one namespace's. */
   readonly onBug: (error: unknown) => void;
 }
 
@@ -43,7 +46,8 @@ export class Leader {
   /** For each namespace that is at work, the Topologies that are known to be publishing. */
   readonly #progress = new Map<string, { snapshot: NamespaceSnapshot; topologies: ReadonlySet<string> }>();
   readonly #flushes = new Debouncer(() => this.#flush(), 200, 2000);
-  readonly #stamping = stampingLimit();
+  /** The namespaces that an unexpected error has stopped, each with the timer that starts it again. */
+  readonly #stalled = new Map<string, NodeJS.Timeout>();
   #isClosed = false;
 
   constructor(options: LeaderOptions) {
@@ -58,6 +62,7 @@ export class Leader {
   notice(event: ApiEvent): void {
     const { cache, inventory } = this.#options;
     const isOfTopology = event.of === "resource" && event.kind === "Topology";
+    if (event.of === "resource" && this.#stalled.has(event.namespace)) this.#restart(event.namespace);
     if (event.of === "connection" || isOfTopology) {
       for (const namespace of event.of === "connection"
         ? [...cache.namespaces, ...this.#reconcilers.keys()]
@@ -78,23 +83,60 @@ export class Leader {
   close(): void {
     this.#isClosed = true;
     for (const reconciler of this.#reconcilers.values()) reconciler.close();
+    for (const timer of this.#stalled.values()) clearTimeout(timer);
+  }
+
+  /** The namespace starts afresh at its next change, or at the next poll. Its error may hold a secret, so only its place is logged. */
+  #stall(namespace: string, error: unknown): void {
+    if (this.#isClosed || !this.#reconcilers.has(namespace)) return;
+    const { cache, writer, log, intervalMs } = this.#options;
+    const { name, stack = "" } = error instanceof Error ? error : new Error();
+    log.error(
+      { namespace, error: name, stack: stack.match(/^ +at .*/gm) },
+      "an unexpected error has stalled a namespace",
+    );
+    this.#dismiss(namespace);
+    this.#stalled.set(
+      namespace,
+      setTimeout(() => this.#restart(namespace), intervalMs),
+    );
+    for (const object of cache.in(namespace).filter(({ kind }) => kind === "Topology"))
+      writer.setStatus(object, INTERNAL_ERROR, writer.statusOf(object));
+  }
+
+  #restart(namespace: string): void {
+    clearTimeout(this.#stalled.get(namespace));
+    this.#stalled.delete(namespace);
+    this.#staff(namespace);
+  }
+
+  #dismiss(namespace: string): void {
+    const { inventory, release } = this.#options;
+    this.#reconcilers.get(namespace)?.close();
+    for (const map of [this.#reconcilers, this.#results, this.#progress]) map.delete(namespace);
+    if (namespace !== inventory) release(namespace);
+    // Every namespace uses what the inventory has opened.
+    if (inventory && this.#reconcilers.size === 0) release(inventory);
   }
 
   #staff(namespace: string): void {
     const { cache, allowsLocal, blueprintClientFor, log, metrics } = this.#options;
     const isNeeded =
+      !this.#stalled.has(namespace) &&
       (this.#options.namespace ?? namespace) === namespace &&
       cache.in(namespace).some(({ kind }) => kind === "Topology");
     if (isNeeded === this.#reconcilers.has(namespace)) return;
     if (!isNeeded) {
-      this.#reconcilers.get(namespace)?.close();
-      for (const map of [this.#reconcilers, this.#results, this.#progress]) map.delete(namespace);
+      this.#dismiss(namespace);
       return;
     }
-    const reconciler = new Reconciler(namespace, {
+    const reconciler: Reconciler = new Reconciler(namespace, {
       ...this.#options,
-      stamping: this.#stamping,
-      access: new Access(cache, allowsLocal, blueprintClientFor),
+      onBug: (error) => {
+        if (this.#reconcilers.get(namespace) === reconciler) this.#stall(namespace, error);
+      },
+      stamping: stampingLimit(),
+      access: new Access(namespace, cache, allowsLocal, blueprintClientFor),
       onPushed: ({ survey, commit }) => {
         const { address } = survey.branch;
         metrics.commits.inc();
@@ -129,8 +171,11 @@ export class Leader {
       cache.in(each),
     );
     await Promise.all(all.filter(({ kind }) => kind === "Topology").map((each) => this.#keepFinalizer(each)));
+    const writeNamespace = async (namespace: string): Promise<unknown> => Promise.all(this.#topologyWrites(namespace));
     const writeTopologies = () =>
-      Promise.all([...this.#reconcilers.keys()].flatMap((namespace) => this.#topologyWrites(namespace)));
+      Promise.all(
+        [...this.#reconcilers.keys()].map((each) => writeNamespace(each).catch((error) => this.#stall(each, error))),
+      );
     const inventory = this.#inventoryWrites(all);
     if (inventory.length > FEW_CLUSTERS) await writeTopologies();
     for (let at = 0; at < inventory.length && !this.#isClosed; at += FEW_CLUSTERS) {

@@ -1,17 +1,34 @@
 import { once } from "node:events";
-import { createServer, type Server } from "node:http";
+import { createRequire } from "node:module";
+import type { AddressInfo } from "node:net";
+import { type MessagePort, Worker } from "node:worker_threads";
 import type { Registry } from "prom-client";
 import { fault } from "../support/problem.ts";
+import type { MetricsAnswer, ProbeSettings, Pulse } from "./probes.ts";
+
+const PULSE_MS = 250;
+
+export interface Server {
+  readonly address: AddressInfo;
+  readonly close: () => void;
+}
 
 /** Serves `/healthz`, `/readyz` and `/metrics` at `HOST:PORT`, or on every address at `:PORT`. */
-export async function serve(address: string, isReady: () => boolean, registry: Registry): Promise<Server> {
-  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(address) ?? [];
-  if (!port || Number(port) > 65_535) throw fault(`--listen takes HOST:PORT or :PORT, but is "${address}"`);
-  const server = createServer(async ({ url }, response) => {
-    if (url === "/metrics") response.setHeader("Content-Type", registry.contentType).end(await registry.metrics());
-    else if (url === "/healthz" || (url === "/readyz" && isReady())) response.end("ok\n");
-    else response.writeHead(url === "/readyz" ? 503 : 404).end();
+export async function serve(at: string, isReady: () => boolean, registry: Registry): Promise<Server> {
+  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(at) ?? [];
+  if (!port || Number(port) > 65_535) throw fault(`--listen takes HOST:PORT or :PORT, but is "${at}"`);
+  const workerData: ProbeSettings = { host: host || undefined, port: Number(port) };
+  const worker = new Worker(createRequire(import.meta.url).resolve("#probes"), { workerData });
+  const [address] = await once(worker, "message").catch((error: Error) =>
+    Promise.reject(fault(`cannot listen at ${at}: ${error.message}`)),
+  );
+  worker.on("message", async (reply: MessagePort) => {
+    reply.postMessage({ contentType: registry.contentType, text: await registry.metrics() } satisfies MetricsAnswer);
   });
-  await once(server.listen(Number(port), host || undefined), "listening");
-  return server;
+  const pulse = setInterval(() => worker.postMessage({ isReady: isReady() } satisfies Pulse), PULSE_MS);
+  const close = (): void => {
+    clearInterval(pulse);
+    worker.terminate();
+  };
+  return { address, close };
 }

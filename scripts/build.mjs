@@ -30,6 +30,7 @@ const results = await Promise.all([
       cli: "cli/main.ts",
       index: "engine/index.ts",
       spawner: "repositories/git/spawner.ts",
+      probes: "controllers/probes.ts",
       "file-writer": "engine/commands/file-writer.ts",
     },
     outdir: "dist",

@@ -5,6 +5,12 @@ export function pause(ms: number, signal: AbortSignal): Promise<void> {
   return sleep(ms, undefined, { signal }).catch(() => {});
 }
 
+/** Runs work that computes for a while, when it is the caller's turn. */
+export type TakeTurn = <T>(work: () => T | Promise<T>) => T | Promise<T>;
+
+/** For a process that works for one caller. */
+export const AT_ONCE: TakeTurn = (work) => work();
+
 /** Runs an action once a burst of requests has gone quiet, or has gone on for too long. */
 export class Debouncer {
   readonly #action: () => void;

@@ -3,7 +3,7 @@ import { resourcePath } from "../../engine/kubernetes/api.ts";
 import { originOf } from "../../functions/yaml/origin.ts";
 import type { Fields } from "../../functions/yaml/value.ts";
 import { ensure } from "../../support/collections.ts";
-import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts";
+import { Fault, fault, type Problem } from "../../support/problem.ts";
 import { API_VERSION } from "../../topology/schema/common.ts";
 import { type FleetResource, KINDS, type Kind, readResource } from "../../topology/schema/resources.ts";
 import { Informer, type WatchOptions } from "./informer.ts";
@@ -24,6 +24,7 @@ export type ApiEvent =
   | { readonly of: "connection" };
 
 interface Dependencies {
+  readonly namespace: string;
   readonly informer: Informer;
   readonly asked: Set<string>;
 }
@@ -93,6 +94,15 @@ export class ApiCache {
     return found ? (found as unknown as Fields) : undefined;
   }
 
+  /** Ends the watches on a namespace's Secrets and injected objects. */
+  release(namespace: string): void {
+    for (const [path, each] of this.#dependencies) {
+      if (each.namespace !== namespace) continue;
+      each.informer.close();
+      this.#dependencies.delete(path);
+    }
+  }
+
   /** Forgets the kinds that could not be found, which may since have been installed. True if there were any. */
   async forgetMissingKinds(): Promise<boolean> {
     const before = this.#plurals.size;
@@ -111,14 +121,15 @@ export class ApiCache {
   async #watch(path: string, namespace: string, query = {}): Promise<(name: string) => StoredObject | undefined> {
     const { informer, asked } = ensure(this.#dependencies, path, (): Dependencies => {
       const asked = new Set<string>();
-      const content = (each: StoredObject | undefined) => each && [each.spec, each.data];
+      const content = (each: StoredObject | undefined) =>
+        each && [each.spec, each.data, Reflect.get(each, "binaryData")];
       const changed = (): void => this.#notify({ of: "dependency", namespace });
       const onChange = (old: StoredObject | undefined, now: StoredObject | undefined): void => {
         if (asked.has((now ?? old)?.metadata.name ?? "") && !isDeepStrictEqual(content(old), content(now))) changed();
       };
       // What asked while the list could not be had has failed, and must be tried again.
       const onSynced = (): void => void (asked.delete("") && changed());
-      return { informer: new Informer(path, this.#options, { onChange, onSynced }, query), asked };
+      return { namespace, informer: new Informer(path, this.#options, { onChange, onSynced }, query), asked };
     });
     await informer.tried;
     return (name) => {
@@ -174,7 +185,13 @@ function read(kind: Kind, stored: StoredObject): ApiResource {
         problems: [],
       };
     } catch (error) {
-      return { kind, stored, resource: undefined, problems: problemsOf(error) };
+      return {
+        kind,
+        stored,
+        resource: undefined,
+        problems:
+          error instanceof Fault ? error.problems : [{ message: "an unexpected error keeps this from being read" }],
+      };
     }
   };
   const known = attempt({ status: { report: status?.report ?? null } });

@@ -42,6 +42,7 @@ export class Informer {
   readonly #query: Readonly<Record<string, string>>;
   readonly #options: WatchOptions;
   readonly #events: InformerEvents;
+  readonly #closing = new AbortController();
 
   constructor(
     path: string,
@@ -51,9 +52,15 @@ export class Informer {
   ) {
     this.#path = path;
     this.#query = query;
-    this.#options = options;
+    this.#options = { ...options, signal: this.#closing.signal };
+    if (options.signal.aborted) this.close();
+    options.signal.addEventListener("abort", () => this.close(), { signal: this.#closing.signal });
     this.#events = events;
     this.tried = new Promise((resolve) => this.#follow(resolve));
+  }
+
+  close(): void {
+    this.#closing.abort();
   }
 
   async #follow(onTried: () => void): Promise<void> {

@@ -14,6 +14,7 @@ import type { Cluster } from "../../topology/schema/resources.ts";
 import { Unavailable } from "../../topology/stamping/assign.ts";
 import type { Sources } from "../../topology/stamping/compiled-workload.ts";
 import type { ApiCache } from "../api/api-cache.ts";
+import { turnTaker } from "./turns.ts";
 
 type Secrets = Awaited<ReturnType<ApiCache["secretsOf"]>>;
 
@@ -22,6 +23,8 @@ const LOCAL_HINT = "the operator can allow it with --allow-local-repositories";
 
 /** What one namespace's resources may reach. A Secret is always taken from the namespace of the resource that names it. */
 export class Access implements Sources {
+  readonly takeTurn = turnTaker();
+  readonly #tenant: string;
   readonly #cache: ApiCache;
   readonly #allowsLocal: boolean;
   readonly #clientFor: (namespace: string) => GitClient;
@@ -29,7 +32,8 @@ export class Access implements Sources {
   readonly #blueprints = new Map<string, Blueprints>();
   readonly #builtIn = createRuntime({});
 
-  constructor(cache: ApiCache, allowsLocal: boolean, clientFor: (namespace: string) => GitClient) {
+  constructor(tenant: string, cache: ApiCache, allowsLocal: boolean, clientFor: (namespace: string) => GitClient) {
+    this.#tenant = tenant;
     this.#cache = cache;
     this.#allowsLocal = allowsLocal;
     this.#clientFor = clientFor;
@@ -93,6 +97,12 @@ export class Access implements Sources {
     return untrustedKubeConfig(text);
   };
 
+  /** Removes the blueprints' folders. */
+  async close(): Promise<void> {
+    this.markBlueprintsUnused();
+    await this.refreshBlueprints();
+  }
+
   markBlueprintsUnused(): void {
     for (const each of this.#blueprints.values()) each.markUnused();
   }
@@ -106,7 +116,7 @@ export class Access implements Sources {
     const remote = remoteOf(url, "/");
     if (remote.host === "" && !this.#allowsLocal)
       throw fault(`this repository is on the controller's disk; ${LOCAL_HINT}`);
-    return remote;
+    return { ...remote, tenant: this.#tenant };
   }
 }
 

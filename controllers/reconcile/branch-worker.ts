@@ -76,7 +76,7 @@ export class BranchWorker {
     this.#work(async () => {
       const epoch = this.#epoch;
       const applied = await apply(this.#context.run(), survey, decision);
-      const [failure] = [...(applied.problems ?? []), ...(applied.haltProblems ?? [])];
+      const [failure] = [...(applied.problems ?? []), ...(applied.stateProblems ?? [])];
       if (applied.commit) this.#context.onPushed(applied);
       if (!failure) this.#failures = 0;
       if (epoch !== this.#epoch) return;

@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { type HealthSource, healthSource } from "../../engine/health/sources.ts";
 import { acceptedIn } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
-import { haltUpdatesIn } from "../../engine/run/record-state.ts";
+import { clustersWithNewState } from "../../engine/run/record-state.ts";
 import type { Run } from "../../engine/run/run.ts";
 import { type BranchSurvey, proposalsOf } from "../../engine/run/survey.ts";
 import type { GitDestination } from "../../repositories/destinations/git.ts";
@@ -60,7 +60,7 @@ export class Reconciler {
   readonly #polling = pLimit(4);
   readonly #timers: NodeJS.Timeout[];
   readonly #rebuilds = new Debouncer(() => this.#rebuild().catch(this.#context.onBug), QUIET_MS, MAX_BURST_MS);
-  readonly #decisions = new Debouncer(() => this.#decide(), 25, 2000);
+  readonly #decisions = new Debouncer(() => this.#guarded(() => this.#decide()), 25, 2000);
   #present: { snapshot: NamespaceSnapshot; run: Run; dependence: Map<string, string> } | undefined;
   /** The clusters that have changed since the snapshot was made, or all. */
   #changed: Set<string> | "all" = "all";
@@ -94,8 +94,8 @@ export class Reconciler {
       },
     };
     this.#timers = [
-      setInterval(() => this.#poll(), context.intervalMs),
-      setInterval(() => this.#pollHealth(), context.healthIntervalMs),
+      setInterval(() => this.#guarded(() => this.#poll()), context.intervalMs),
+      setInterval(() => this.#guarded(() => this.#pollHealth()), context.healthIntervalMs),
     ];
     this.#rebuilds.request();
   }
@@ -113,6 +113,17 @@ export class Reconciler {
     this.#isClosed = true;
     for (const timer of [...this.#timers, this.#alarm, this.#blueprintRetry]) clearTimeout(timer);
     for (const worker of this.#workers.values()) worker.close();
+    this.#polling.clearQueue();
+    this.#context.access.close().catch(this.#context.onBug);
+  }
+
+  /** An error that a timer's work throws would end the process. */
+  #guarded(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#context.onBug(error);
+    }
   }
 
   get #isOutdated(): boolean {
@@ -170,7 +181,7 @@ export class Reconciler {
     const startedAt = performance.now();
     clearTimeout(this.#alarm);
     if (startedAt < this.#restsUntil) {
-      this.#alarm = setTimeout(() => this.#decide(), this.#restsUntil - startedAt);
+      this.#alarm = setTimeout(() => this.#guarded(() => this.#decide()), this.#restsUntil - startedAt);
       return;
     }
     const { snapshot, run } = this.#present;
@@ -195,7 +206,7 @@ export class Reconciler {
     const isAtWork = isSettling || isRecording || moving.size > 0;
     // Soaks, freezes and grace periods end by the clock.
     const delay = Math.min(this.#grace.nextEnd(now) - now + 1, isAtWork ? PATIENCE_MS : healthIntervalMs);
-    this.#alarm = setTimeout(() => this.#decide(), delay);
+    this.#alarm = setTimeout(() => this.#guarded(() => this.#decide()), delay);
     const isBusy = workers.filter(({ observed, isPushing }) => !observed || isPushing).length > MANY_BUSY;
     const rest = isBusy ? Math.min((performance.now() - startedAt) * REST_FACTOR, PATIENCE_MS / 2) : 0;
     this.#restsUntil = performance.now() + rest;
@@ -214,7 +225,7 @@ export class Reconciler {
     const moving = new Set<string>();
     for (const [worker, survey] of surveys) {
       const accepted = acceptedIn(run, { survey, verdicts: decision.verdicts });
-      if (accepted.length === 0 && haltUpdatesIn(survey, decision).length === 0) {
+      if (accepted.length === 0 && clustersWithNewState(survey, decision).length === 0) {
         if (!isSettling) worker.forgetFailedPush();
         continue;
       }
@@ -239,7 +250,7 @@ export class Reconciler {
         if (worker.survey !== survey || worker.isPushing) return;
         if (!isDeepStrictEqual(tips, survey.tips)) worker.invalidate();
         else if (branch.clusters.some(({ spec }) => spec.health)) worker.reobserve(false);
-      });
+      }).catch(this.#context.onBug);
     }
   }
 
@@ -253,9 +264,9 @@ export class Reconciler {
   }
 
   readonly #refreshBlueprints = serial(async () => {
-    const { access, cache } = this.#context;
-    const changes = await Promise.all([access.refreshBlueprints(), cache.forgetMissingKinds()]);
-    if (changes.includes(true)) this.notice({ of: "dependency", namespace: this.#namespace });
+    const { access, cache, onBug } = this.#context;
+    const changes = await Promise.all([access.refreshBlueprints(), cache.forgetMissingKinds()]).catch(onBug);
+    if (changes?.includes(true)) this.notice({ of: "dependency", namespace: this.#namespace });
   });
 
   #retryBlueprints({ scope }: NamespaceSnapshot): void {

@@ -27,6 +27,13 @@ export const PROGRESSING: Summary = {
   message: "Changes are being published.",
 };
 
+export const INTERNAL_ERROR: Summary = {
+  phase: "stalled",
+  reason: "InternalError",
+  message:
+    "An unexpected error has stopped this namespace; see the controller's log. It is tried again at its next change or poll.",
+};
+
 /** The conditions, as kstatus reads them. A time changes only with its condition's status. */
 export function conditionsOf(
   { phase, reason, message }: Summary,

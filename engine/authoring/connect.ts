@@ -1,5 +1,6 @@
 import { runsKubernetes } from "../../functions/margo/device.ts";
 import type { Value } from "../../functions/yaml/value.ts";
+import type { Origin } from "../../support/problem.ts";
 import { fault, type Problem, problem, within } from "../../support/problem.ts";
 import { narrow } from "../../topology/fleet/narrowing.ts";
 import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
@@ -16,6 +17,8 @@ export interface ConnectOptions {
   readonly cluster: string;
   /** The Secret, on the cluster, with which the agent reads the repository. The Cluster's `secretRef` by default. */
   readonly secret?: string | undefined;
+  /** The seconds that Flux waits for workloads to become healthy; 20 minutes by default. */
+  readonly timeout?: number | undefined;
 }
 
 interface Connection {
@@ -25,10 +28,11 @@ interface Connection {
   readonly branch: string;
   readonly folder: string;
   readonly secret: string | undefined;
+  readonly timeout: string;
 }
 
 /** The resources that make a sync agent follow a cluster's repository. They hold no credentials. */
-export function connect({ fleet, agent, cluster: name, secret }: ConnectOptions): {
+export function connect({ fleet, agent, cluster: name, secret, timeout }: ConnectOptions): {
   resources: Value[];
   warnings: Problem[];
 } {
@@ -39,7 +43,7 @@ export function connect({ fleet, agent, cluster: name, secret }: ConnectOptions)
   if (!repository) throw fault("the Cluster has no spec.repository; add one", cluster.origin);
   const { url, host } = declaredRemote(cluster);
   const named = health?.agent === agent ? health : undefined;
-  const resources = RESOURCES[agent]({
+  const connection: Connection = {
     metadata: {
       name: named?.name ?? AGENT_KINDS[agent].name,
       namespace: named?.namespace ?? AGENT_KINDS[agent].namespace,
@@ -49,16 +53,35 @@ export function connect({ fleet, agent, cluster: name, secret }: ConnectOptions)
     branch: branchNameOf(cluster),
     folder: `${prefixOf(cluster)}kubernetes`,
     secret: secret ?? repository.secretRef?.name,
-  });
+    // Releases that depend on each other take the sum of their timeouts.
+    timeout: timeout === undefined ? "20m" : `${timeout}s`,
+  };
   const at = within(cluster.origin, "spec", "repository", "url");
   return {
-    resources: resources.map(withoutUndefined),
-    warnings: host === "" ? [problem("this repository is on this machine, where no agent can reach it", at)] : [],
+    resources: RESOURCES[agent](connection).map(withoutUndefined),
+    warnings:
+      host === ""
+        ? [problem("this repository is on this machine, where no agent can reach it", at)]
+        : credentialAdvice(agent, connection, at),
   };
 }
 
+function credentialAdvice(agent: Agent, { secret, isSsh }: Connection, at: Origin): Problem[] {
+  if (!secret) return isSsh ? [problem("the agent needs a key for this SSH URL; pass --secret", at)] : [];
+  if (agent === "flux") return [];
+  const keys =
+    agent === "argocd"
+      ? isSsh
+        ? "the key sshPrivateKey"
+        : "the keys username and password"
+      : isSsh
+        ? "the key ssh"
+        : "the keys username and token";
+  return [problem(`the Secret ${secret} on the cluster needs ${keys}`)];
+}
+
 const RESOURCES: Readonly<Record<Agent, (connection: Connection) => Sparse[]>> = {
-  flux: ({ metadata, url, isSsh, branch, folder, secret }) => [
+  flux: ({ metadata, url, isSsh, branch, folder, secret, timeout }) => [
     {
       apiVersion: "source.toolkit.fluxcd.io/v1",
       kind: "GitRepository",
@@ -82,7 +105,8 @@ const RESOURCES: Readonly<Record<Agent, (connection: Connection) => Sparse[]>> =
         path: `./${folder}`,
         prune: true,
         wait: true,
-        timeout: "5m",
+        timeout,
+        retryInterval: "2m",
       },
     },
   ],
@@ -104,7 +128,7 @@ const RESOURCES: Readonly<Record<Agent, (connection: Connection) => Sparse[]>> =
       },
     },
   ],
-  argocd: ({ metadata, url, branch, folder }) => [
+  argocd: ({ metadata, url, branch, folder, secret }) => [
     {
       apiVersion: "argoproj.io/v1alpha1",
       kind: "Application",
@@ -113,8 +137,27 @@ const RESOURCES: Readonly<Record<Agent, (connection: Connection) => Sparse[]>> =
         project: "default",
         source: { repoURL: url, targetRevision: branch, path: folder, directory: { recurse: true } },
         destination: { server: "https://kubernetes.default.svc", namespace: "default" },
-        syncPolicy: { automated: { prune: true, selfHeal: true, allowEmpty: true } },
+        syncPolicy: {
+          automated: { prune: true, selfHeal: true, allowEmpty: true },
+          // A client-side apply fails on an object of more than 256 KiB, as many CustomResourceDefinitions are.
+          syncOptions: ["ServerSideApply=true"],
+        },
       },
     },
+    // Argo CD finds credentials by this label and URL. Applying this keeps the keys that the Secret has.
+    ...(secret
+      ? [
+          {
+            apiVersion: "v1",
+            kind: "Secret",
+            metadata: {
+              name: secret,
+              namespace: metadata.namespace,
+              labels: { "argocd.argoproj.io/secret-type": "repository" },
+            },
+            stringData: { type: "git", url },
+          },
+        ]
+      : []),
   ],
 };

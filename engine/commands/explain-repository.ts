@@ -1,4 +1,5 @@
 import { describeProblem } from "../../support/problem.ts";
+import { FROZEN } from "../../topology/decide/freeze.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
 import type { Workload } from "../../topology/fleet/layers.ts";
 import { ownerOf } from "../../topology/schema/resources.ts";
@@ -36,10 +37,10 @@ export async function explainRepository(
     if (variant.action && topology.spec.suspend) return { state: "different", reasons: ["its Topology is suspended"] };
     if (isDone(variant)) return { state: "different", reasons: ["it has not been published yet"] };
     const reasons = report.problems.filter(
-      ({ workload = name, clusters, severity }) =>
+      ({ workload = name, clusters, severity, message }) =>
         workload === name &&
         clusters.includes(variant.cluster) &&
-        (severity !== "warning" || variant.state === "frozen"),
+        (severity !== "warning" || message.startsWith(FROZEN)),
     );
     return { state: variant.action ? "different" : "unknown", reasons: reasons.map(describeProblem) };
   };

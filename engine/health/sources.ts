@@ -3,9 +3,8 @@ import pLimit from "p-limit";
 import * as z from "zod";
 import { parseNode } from "../../functions/yaml/parse.ts";
 import { toValue } from "../../functions/yaml/value.ts";
-import { once } from "../../support/collections.ts";
 import { fault } from "../../support/problem.ts";
-import type { Observation } from "../../topology/decide/health.ts";
+import type { Observation, Unknown } from "../../topology/decide/health.ts";
 import type { HealthSpec } from "../../topology/schema/cluster.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { Api, newKubeConfig, resourcePath } from "../kubernetes/api.ts";
@@ -14,8 +13,8 @@ import { AGENT_KINDS } from "./agents.ts";
 const CONCURRENCY = 32;
 const TIMEOUT_MS = 10_000;
 
-/** Says what a cluster runs, and how it is doing. Undefined while it is silent or still applying. */
-export type HealthSource = (cluster: Cluster) => Promise<Observation | undefined>;
+/** Says what a cluster runs, and how it is doing. Undefined while it is silent. */
+export type HealthSource = (cluster: Cluster) => Promise<Observation | Unknown | undefined>;
 
 /** For a site that cannot be reached, and writes `status.report` itself. */
 async function reportedHealth({ report }: Cluster): Promise<Observation | undefined> {
@@ -50,33 +49,8 @@ export function healthSource(kubeConfigFor: KubeConfigFor): HealthSource {
         if (!found) throw fault(`the cluster has no ${plural} ${namespace}/${name}; see spec.health`);
         return found;
       };
-      return agent.observe(get).finally(() => api.close());
+      return agent.observe(get, cluster.spec.repository?.url ?? "").finally(() => api.close());
     });
-  };
-}
-
-/** Contexts of the user's own kubeconfig. */
-export function localContexts(): KubeConfigFor {
-  const all = once(async () => {
-    const config = await newKubeConfig();
-    try {
-      config.loadFromDefault();
-    } catch (error) {
-      throw fault(`cannot read the kubeconfig: ${(error as Error).message.split("\n")[0]}`);
-    }
-    return config;
-  });
-  return async ({ context }) => {
-    if (!context) return undefined;
-    const [known, config] = [await all(), await newKubeConfig()];
-    if (!known.getContextObject(context)) throw fault("the kubeconfig lacks the context that spec.health names");
-    config.loadFromOptions({
-      clusters: known.clusters,
-      users: known.users,
-      contexts: known.contexts,
-      currentContext: context,
-    });
-    return config;
   };
 }
 

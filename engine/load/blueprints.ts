@@ -1,7 +1,7 @@
 import { realpathSync, rmSync, statSync } from "node:fs";
 import { posix } from "node:path";
 import { readPackageFiles } from "../../functions/pipeline/package-files.ts";
-import { checkOut, resolveRef } from "../../repositories/git/checkout.ts";
+import { checkOut, isIdOf, resolveRef } from "../../repositories/git/checkout.ts";
 import { type GitClient, Unreachable } from "../../repositories/git/client.ts";
 import type { Remote } from "../../repositories/git/remote.ts";
 import { ensure } from "../../support/collections.ts";
@@ -47,8 +47,12 @@ export class Blueprints {
     origin: Origin,
   ): Promise<Blueprint> {
     const revision = ensure(this.#revisions, JSON.stringify([remote.url, ref, remote.credentials]), (): Revision => {
-      const resolve = () => resolveRef(this.#client(), remote, ref);
-      return { resolve, commit: resolve(), blueprints: new Map(), folders: [], isUsed: true, hasTransientFault: false };
+      const commit = resolveRef(this.#client(), remote, ref);
+      const resolve = async (): Promise<string> => {
+        const known = await commit.catch(() => "");
+        return isIdOf(known, ref) ? known : resolveRef(this.#client(), remote, ref);
+      };
+      return { resolve, commit, blueprints: new Map(), folders: [], isUsed: true, hasTransientFault: false };
     });
     revision.isUsed = true;
     const prefix = directoryPrefix(directory);

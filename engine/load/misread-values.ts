@@ -1,6 +1,7 @@
 import { isOldBoolean, isOldInteger } from "../../functions/kubernetes/scalars.ts";
 import { plainScalar } from "../../functions/yaml/spelling.ts";
 import type { Node, Scalar } from "../../functions/yaml/tree.ts";
+import { entriesOf } from "../../functions/yaml/tree.ts";
 import type { Origin, Problem } from "../../support/problem.ts";
 import { problem, within } from "../../support/problem.ts";
 
@@ -15,8 +16,8 @@ export function misreadValues(document: Node, origin: Origin): Problem[] {
       found.push(problem(`kubectl reads this ${what} as ${reading}; put quotes around it`, within(origin, ...path)));
   };
   const visit = (node: Node): void => {
-    if (node.kind === "scalar") return note("value", readingOf(node, path.at(-1)));
-    for (const [index, { key, value, layout }] of node.entries.entries()) {
+    if (node.kind === "scalar") note("value", readingOf(node, path.at(-1)));
+    for (const [index, { key, value, layout }] of entriesOf(node).entries()) {
       path.push(node.kind === "map" ? key : index);
       if (layout?.key === key && key.length <= 3) note("key", isOldBoolean(plainScalar(key)) ? "a boolean" : undefined);
       visit(value);

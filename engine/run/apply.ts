@@ -11,7 +11,7 @@ import type { Cluster } from "../../topology/schema/resources.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
 import type { RunDecision } from "./decide.ts";
 import { afterLostRace } from "./races.ts";
-import { haltUpdatesIn, recordHalts, recordSpentRemovals } from "./record-state.ts";
+import { clustersWithNewState, recordRollouts, recordSpentRemovals } from "./record-state.ts";
 import type { Run } from "./run.ts";
 import { type BranchSurvey, proposalsOf, surveyBranch } from "./survey.ts";
 
@@ -21,8 +21,8 @@ export interface Applied {
   readonly verdicts: Verdicts;
   /** The commit that was pushed. */
   readonly commit?: string | undefined;
-  /** Why halts could not be recorded. */
-  readonly haltProblems?: readonly Problem[] | undefined;
+  /** Why halts or soaks could not be recorded. */
+  readonly stateProblems?: readonly Problem[] | undefined;
   /** Why approved removals could not be recorded as spent. The branch's own log still has them. */
   readonly warnings?: readonly Problem[] | undefined;
   readonly hasChangedState?: boolean;
@@ -33,12 +33,12 @@ export interface Applied {
 /** Writes what the decision has for one repository: its halts first, since those are what a crash must not lose. */
 export async function apply(run: Run, survey: BranchSurvey, decision: RunDecision): Promise<Applied> {
   const address = survey.branch.address as Address;
-  const updates = haltUpdatesIn(survey, decision);
-  const haltProblems = updates.length > 0 ? await recordHalts(run, address, updates) : [];
+  const updates = clustersWithNewState(survey, decision);
+  const stateProblems = updates.length > 0 ? await recordRollouts(run, address, updates, decision) : [];
   const applied = await publishOutput(run, survey, decision);
   const spent = applied.commit ? spentRemovalsIn(run, applied) : [];
   const warnings = spent.length > 0 ? await recordSpentRemovals(run, address, spent) : [];
-  return { ...applied, haltProblems, warnings, hasChangedState: updates.length + spent.length > 0 };
+  return { ...applied, stateProblems, warnings, hasChangedState: updates.length + spent.length > 0 };
 }
 
 function spentRemovalsIn(run: Run, applied: Applied): [Cluster, string[]][] {

@@ -1,13 +1,17 @@
 import { partition } from "../../support/collections.ts";
 import { fault, type Problem, problemsOf, within } from "../../support/problem.ts";
-import { type Health, holdsChange, type Observation } from "../../topology/decide/health.ts";
+import type { Unknown } from "../../topology/decide/health.ts";
+import { type Health, healthOf, holdsChange, type Observation } from "../../topology/decide/health.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
 import { type History, publishedAt } from "../../topology/records/history.ts";
-import type { Publication } from "../../topology/records/record.ts";
+import type { Publication, WorkloadRecord } from "../../topology/records/record.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
+
+/** `problems` says why. */
+export const UNREADABLE: Unknown = { reason: "its health cannot be read" };
 
 export interface Observed {
   /** Each cluster's health on what is published, by the id of the proposal. */
@@ -23,6 +27,9 @@ export async function observe(
   isNeeded: (proposal: Proposal) => boolean,
 ): Promise<Observed> {
   const observed: Observed = { health: new Map(), problems: new Map() };
+  const setUnknown = (proposals: readonly Proposal[], unknown: Unknown): void => {
+    for (const { id } of proposals) observed.health.set(id, unknown);
+  };
   const observeCluster = async (
     survey: BranchSurvey,
     cluster: Cluster,
@@ -31,15 +38,23 @@ export async function observe(
     try {
       const observation = await run.healthSource(cluster);
       if (!observation) return;
+      if (!("commit" in observation)) return setUnknown(proposals, observation);
       const commit = wholeCommitId(observation, survey.tips.branch, cluster);
       // The usual case needs no reading: the cluster runs the tip, and nobody has edited the workload there.
       const [plain, others] = partition(
         proposals,
         (each) => commit === survey.tips.branch && each.handEdits.length === 0,
       );
-      for (const { id } of plain) observed.health.set(id, observation);
-      for (const { id } of await heldBy(run, survey, { cluster, commit }, others)) observed.health.set(id, observation);
+      setUnknown(others, {
+        reason:
+          commit === survey.tips.branch
+            ? "a hand edit overrides this change"
+            : "the commit that it reports does not hold this change",
+      });
+      for (const { id, published } of [...plain, ...(await heldBy(run, survey, { cluster, commit }, others))])
+        observed.health.set(id, healthOf(observation, (published as Partial<WorkloadRecord>).objects ?? []));
     } catch (error) {
+      setUnknown(proposals, UNREADABLE);
       observed.problems.set(cluster.name, problemsOf(error));
     }
   };

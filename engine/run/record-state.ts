@@ -4,9 +4,10 @@ import { type Address, type NewCommit, stateAddress } from "../../repositories/d
 import type { Problem } from "../../support/problem.ts";
 import { fault, problemsOf } from "../../support/problem.ts";
 import type { Decision } from "../../topology/decide/decide.ts";
-import { type HaltUpdate, haltsContents, readHalts, updatedHalts } from "../../topology/records/halts.ts";
+import { haltsContents, readHalts, updatedHalts } from "../../topology/records/halts.ts";
 import { type Content, type History, treeAt } from "../../topology/records/history.ts";
 import type { Tree } from "../../topology/records/published.ts";
+import { readSoaks, soaksContents } from "../../topology/records/soaks.ts";
 import { readSpentRemovals, spentRemovalsContents } from "../../topology/records/spent-removals.ts";
 import { STATE_BRANCH } from "../../topology/records/state.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
@@ -14,22 +15,30 @@ import { afterLostRace } from "./races.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
 
-/** The branch's clusters whose halts must change. The state branch is never a repository's first, so it waits for output. */
-export function haltUpdatesIn({ branch, tips }: BranchSurvey, { haltUpdates }: Decision): [Cluster, HaltUpdate][] {
-  if (haltUpdates.size === 0 || !tips.branch) return [];
-  return branch.clusters.flatMap((cluster) => {
-    const update = haltUpdates.get(cluster.name);
-    return update ? [[cluster, update]] : [];
-  });
+/** The branch's clusters whose halts or soaks must change. The state branch is never a repository's first, so it waits for output. */
+export function clustersWithNewState(
+  { branch, tips }: BranchSurvey,
+  { haltUpdates, soakUpdates }: Decision,
+): Cluster[] {
+  if (haltUpdates.size + soakUpdates.size === 0 || !tips.branch) return [];
+  return branch.clusters.filter(({ name }) => haltUpdates.has(name) || soakUpdates.has(name));
 }
 
-export function recordHalts(run: Run, address: Address, updates: readonly [Cluster, HaltUpdate][]): Promise<Problem[]> {
-  return writeState(run, address, "Record the halts of rollouts", async (state) => {
+export function recordRollouts(
+  run: Run,
+  address: Address,
+  clusters: readonly Cluster[],
+  decision: Decision,
+): Promise<Problem[]> {
+  return writeState(run, address, "Record the halts and soaks of rollouts", async (state) => {
     const contents: [string, Content][] = [];
-    for (const [cluster, update] of updates) {
+    for (const cluster of clusters) {
+      const [update, soaks] = [decision.haltUpdates.get(cluster.name), decision.soakUpdates.get(cluster.name)];
       const before = await readHalts(state, cluster);
-      const after = updatedHalts(before, update);
+      const after = update ? updatedHalts(before, update) : before;
       if (!isDeepStrictEqual(before, after)) contents.push(...haltsContents(cluster, after));
+      const changes = soaks && Object.fromEntries(soaks.map(({ workload, soak }) => [workload, soak]));
+      if (changes) contents.push(...soaksContents(cluster, await readSoaks(state, cluster), changes));
     }
     return contents;
   });

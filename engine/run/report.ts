@@ -14,6 +14,7 @@ import { type HeldRemovals, type Report, ReportBuilder, type State } from "../re
 import type { Applied } from "./apply.ts";
 import type { RunDecision } from "./decide.ts";
 import type { Observed } from "./observe.ts";
+import { UNREADABLE } from "./observe.ts";
 import type { Run } from "./run.ts";
 
 const DONE: Readonly<Record<Action, State>> = { add: "added", change: "changed", remove: "removed" };
@@ -44,7 +45,7 @@ export function reportRun(
     const notice = problem("this Topology is suspended, and is left as it is", topology.origin);
     builder.note("warning", [notice], { topology: ownerOf(topology) });
   }
-  const outcomes = applied.flatMap((each) => noteBranch(builder, each, decision.options));
+  const outcomes = applied.flatMap((each) => noteBranch(builder, each, decision.options, run.command === "status"));
   if (command === "retire") noteRetirement(builder, outcomes, scope);
   for (const { held, warnings, topology, workload } of decision.rollouts) {
     builder.note("held", held, { topology, workload });
@@ -78,10 +79,15 @@ interface Outcome {
 }
 
 /** Notes the variants and problems of the branch's clusters that the run covers. */
-function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }: DecideOptions): Outcome[] {
+function noteBranch(
+  builder: ReportBuilder,
+  applied: Applied,
+  { scope, health }: DecideOptions,
+  isStatus: boolean,
+): Outcome[] {
   const { survey, verdicts, commit = survey.tips.branch } = applied;
   return survey.clusters.flatMap(({ cluster, proposals, problems, warnings }) => {
-    builder.note("error", applied.haltProblems ?? [], { cluster });
+    builder.note("error", applied.stateProblems ?? [], { cluster });
     if (!scope.hasCluster(cluster)) return [];
     // A repository that cannot be read may hold something to remove, even if nothing is wanted there.
     const isTold = proposals.some((each) => each.kind === "unrendered" && each.problems === problems);
@@ -100,13 +106,15 @@ function noteBranch(builder: ReportBuilder, applied: Applied, { scope, health }:
         action,
         commit,
         wave: verdict.wave,
-        health: seen && (seen.healthy ? "healthy" : "failed"),
+        health: seen?.healthy === undefined ? undefined : seen.healthy ? "healthy" : "failed",
         handEdits: handEdits.length > 0 ? handEdits : undefined,
       });
       if ("problems" in verdict) {
         const isOfRepository = verdict.problems === problems || verdict.problems === applied.problems;
         builder.note(SEVERITIES[verdict.state], verdict.problems, isOfRepository ? { cluster, topology } : subject);
       }
+      if (isStatus && seen && "reason" in seen && seen !== UNREADABLE)
+        builder.note("warning", [problem(`health is unknown: ${seen.reason}`)], subject);
       builder.note("warning", proposal.warnings, subject);
       builder.noteEffects(proposal.kind === "unrendered" ? undefined : proposal.effects, subject);
       return { proposal, verdict };

@@ -3,7 +3,7 @@ import { Fault, fault } from "../../support/problem.ts";
 import { count } from "../../support/wording.ts";
 import type { SourcePlace } from "./builder.ts";
 import { MAX_DEPTH, TreeBuilder } from "./builder.ts";
-import { hasSurrogateEscape, standardized } from "./standardize.ts";
+import { mayBeUnreadableToGo, standardized } from "./standardize.ts";
 import type { Node } from "./tree.ts";
 
 /** What surrounds a document in its file. */
@@ -46,19 +46,19 @@ export function* parseDocuments(text: string, file: string, sourceLines?: readon
   const place = { file, lineOf: (line: number): number => sourceLines?.[line - 1] ?? line };
   let done = 0;
   try {
-    for (const document of parseStrictly(hasSurrogateEscape(text) ? standardized(text).text : text, place)) {
+    for (const document of parseStrictly(mayBeUnreadableToGo(text) ? standardized(text).text : text, place)) {
       yield document;
       done++;
     }
   } catch (error) {
     if (!(error instanceof SyntaxFault)) throw error;
-    const { text: mended, changedLines } = standardized(text);
-    if (changedLines.size === 0) throw error;
+    const { text: mended, continued } = standardized(text);
+    if (mended === text) throw error;
     try {
       for (const document of parseStrictly(mended, place)) if (done-- <= 0) yield document;
     } catch (later) {
       // A quote that was never closed swallows the lines after it, and the first message names its place better.
-      throw later instanceof SyntaxFault && changedLines.has(later.line) ? error : later;
+      throw later instanceof SyntaxFault && continued.has(later.line) ? error : later;
     }
   }
 }

@@ -13,6 +13,11 @@ export function resolveRef(client: GitClient, remote: Remote, ref = "HEAD"): Pro
   return client.repairing(() => lookUpRef(client, remote, ref));
 }
 
+/** Whether the ref names this commit by its id, and so can never come to name another. */
+export function isIdOf(commit: string, ref: string | undefined): boolean {
+  return ref !== undefined && SHORT_ID.test(ref) && commit.startsWith(ref);
+}
+
 async function lookUpRef(client: GitClient, remote: Remote, ref: string): Promise<string> {
   if (WHOLE_ID.test(ref)) return ref;
   const refs = await client.listRefs(remote, [], [ref, `${ref}^{}`]);
@@ -44,7 +49,13 @@ export function checkOut(client: GitClient, remote: Remote, commit: string, pref
     const folder = client.cache.temporaryFolder();
     const result = await client.cache.withSlot(({ env, directory }) =>
       client.runner.run(["-c", "core.bare=false", "read-tree", "--reset", "-u", tree], {
-        env: { ...env, GIT_WORK_TREE: folder, GIT_INDEX_FILE: join(directory, `index-${Math.random()}`) },
+        // A blueprint's large files are not read, and git-lfs would have no remote here to get them from.
+        env: {
+          ...env,
+          GIT_LFS_SKIP_SMUDGE: "1",
+          GIT_WORK_TREE: folder,
+          GIT_INDEX_FILE: join(directory, `index-${Math.random()}`),
+        },
       }),
     );
     if (!result.isOk) throw new Damaged(causeOf(result));

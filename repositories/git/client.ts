@@ -25,7 +25,8 @@ export class Unreachable extends Fault {}
 
 const MAX_REPAIRS = 4;
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance"];
-const PUSH = ["push", "--quiet", "--no-thin", "--no-follow-tags", "--recurse-submodules=no"];
+/** A global pre-push hook is for its owner's working trees, and there is none here. */
+const PUSH = ["push", "--quiet", "--no-verify", "--no-thin", "--no-follow-tags", "--recurse-submodules=no"];
 const BAD_OBJECTS =
   /is corrupt|unable to (?:unpack|read) [\da-f]{40}|inflate: |bad (?:packed |tree )?object|SHA1 COLLISION/i;
 
@@ -110,10 +111,18 @@ export class GitClient {
 
   /** Fetches every branch and tag with its history, to find a commit that the remote will not give by its id. */
   async search(remote: Remote, commit: string): Promise<string | undefined> {
-    const { env } = this.cache.newSlot();
+    const { env, directory } = this.cache.newSlot();
+    try {
+      return await this.#search(remote, commit, env);
+    } finally {
+      rmSync(directory, { recursive: true, force: true });
+    }
+  }
+
+  async #search(remote: Remote, commit: string, env: Environment): Promise<string | undefined> {
     const args = [...FETCH, "--refetch", "--", remote.url, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
-    const result = await withCredentials(env, remote, (all) =>
-      this.runner.run(args, { env: all, timeoutMs: this.#timeoutMs }),
+    const result = await this.#hosts.run(remote, () =>
+      withCredentials(env, remote, (all) => this.runner.run(args, { env: all, timeoutMs: this.#timeoutMs })),
     );
     if (!result.isOk) throw this.#failure("read", remote, result);
     return (await this.runner.run(["rev-list", "--all"], { env })).stdout
@@ -161,7 +170,7 @@ export class GitClient {
       // Servers word a lost race in many ways. Where the branch is now says what happened.
       const tip = await this.tipOf(remote, branch).catch(() => parent);
       if (tip !== parent) return tip === commit;
-      if (await this.#hosts.shouldRetry(remote.host, result, attempt)) continue;
+      if (await this.#hosts.shouldRetry(remote, result, attempt)) continue;
       await this.#verify(commit, parent);
       throw this.#failure("push to", remote, result);
     }
@@ -188,10 +197,21 @@ export class GitClient {
     this.cache.close();
   }
 
+  /** Closes it, and removes what it has fetched. */
+  async discard(): Promise<void> {
+    this.objects.stop();
+    await this.writer.close();
+    rmSync(this.cache.directory, { recursive: true, force: true, maxRetries: 3 });
+  }
+
   #failure(verb: string, remote: Remote, result: GitResult): Error {
     const own = result.stderr.replace(/^remote: .*/gm, "");
     const isOfCache = own.includes(this.cache.directory) || BAD_OBJECTS.test(own);
     return isOfCache ? new Damaged(causeOf(result)) : unreachable(verb, remote, result);
+  }
+
+  forgetTenant(tenant: string): void {
+    this.#hosts.forget(tenant);
   }
 
   discardCache(): void {
@@ -216,7 +236,7 @@ export class GitClient {
   async #retrying(remote: Remote, call: () => Promise<GitResult>): Promise<GitResult> {
     for (let attempt = 1; ; attempt++) {
       const result = await call();
-      if (result.isOk || !(await this.#hosts.shouldRetry(remote.host, result, attempt))) return result;
+      if (result.isOk || !(await this.#hosts.shouldRetry(remote, result, attempt))) return result;
     }
   }
 
@@ -225,7 +245,7 @@ export class GitClient {
     args: readonly string[],
     hooks: { before?: (slot: Slot) => void; after?: (slot: Slot) => void } = {},
   ): Promise<GitResult> {
-    return this.#hosts.run(remote.host, () =>
+    return this.#hosts.run(remote, () =>
       this.cache.withSlot(async (slot) => {
         hooks.before?.(slot);
         const result = await withCredentials(slot.env, remote, (env) =>
@@ -244,7 +264,7 @@ function markShallow({ directory }: Slot, commit: string | undefined): void {
   if (commit) writeFileSync(join(directory, "shallow"), `${commit}\n`);
 }
 
-/** The URL is left out, so that one cause on many repositories reads as one problem. */
+/** The URL is left out unless it is the cause, so that one outage on many repositories reads as one problem. */
 function unreachable(verb: string, { url, host, credentials }: Remote, result: GitResult): Unreachable {
   const hidden = [credentials.username, credentials.password, credentials.bearerToken].filter(
     (each) => each && each.length > 7,
@@ -253,10 +273,10 @@ function unreachable(verb: string, { url, host, credentials }: Remote, result: G
     .reduce((text, secret) => text.replaceAll(secret, "***"), causeOf(result))
     .replaceAll(url.replace(/^file:\/\//, ""), "…")
     .replace(/ after \d+ ms/, "");
+  const isMissing = /not found|does not (?:exist|appear to be a git repository)|could not be found/i.test(cause);
+  const where = isMissing ? ` ${url}` : host && ` on ${host}`;
   const hint = /could not read (?:Username|Password)/.test(cause)
     ? "; git has no credentials that this server accepts"
     : "";
-  return new Unreachable([
-    { message: `cannot ${verb} the repository${host && ` on ${host}`}: ${cause}${hint}`, isTransient: true },
-  ]);
+  return new Unreachable([{ message: `cannot ${verb} the repository${where}: ${cause}${hint}`, isTransient: true }]);
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { ensure } from "../../support/collections.ts";
 import type { GitResult } from "./git.ts";
+import type { Remote } from "./remote.ts";
 
 const DEFAULT_CONCURRENCY = 8;
 const FIRST_DELAY_MS = 400;
@@ -12,12 +13,24 @@ const FAULTS_WHEN_DOWN = 24;
 const RATE_LIMITED = /(?:error:|HTTP) 429|too many requests|rate limit/i;
 const TIMED_OUT = /^timed out after/;
 const TRANSIENT =
-  /(?:error:|HTTP) (?:408|5\d\d)|timed out|connection (?:reset|refused|closed)|(?:failed to|couldn't) connect|temporary failure|empty reply|early EOF|hung up|unexpected disconnect|RPC failed; curl|recv failure|kex_exchange|cannot lock ref|interrupted/i;
+  /(?:error:|HTTP) (?:408|5\d\d)|timed out|connection (?:reset|refused|closed)|(?:failed to|couldn't) connect|temporary failure|empty reply|early EOF|hung up|unexpected disconnect|RPC failed; curl|recv failure|kex_exchange|cannot lock ref|interrupted|unable to handle this request due to load|server is busy/i;
+
+/** A call that takes longer than this is waiting and not working, so it no longer keeps other tenants from the host. */
+const HANGING_MS = 3000;
 
 interface Host {
-  readonly limit: LimitFunction;
-  faults: number;
+  readonly slots: LimitFunction;
+  readonly lanes: Map<string | undefined, Lane>;
   pausedUntil: number;
+}
+
+/** One tenant's calls to one host. Each lane has only as many in the host's queue as there are slots, so tenants take turns. */
+interface Lane {
+  readonly limit: LimitFunction;
+  /** The repositories whose last call timed out. They share half of the lane, and leave the rest to those that answer. */
+  readonly hanging: Set<string>;
+  readonly hangingLimit: LimitFunction;
+  faults: number;
 }
 
 /** Paces the calls to each git host, and knows which failures are worth another try. */
@@ -29,31 +42,68 @@ export class Hosts {
     this.#concurrency = concurrency;
   }
 
-  run(name: string, call: () => Promise<GitResult>): Promise<GitResult> {
-    const host = this.#host(name);
-    return host.limit(async () => {
-      while (performance.now() < host.pausedUntil) await sleep(host.pausedUntil - performance.now());
-      const result = await call();
-      host.faults = !result.isOk && attemptsFor(result) > 1 ? host.faults + 1 : 0;
-      return result;
-    });
+  run(remote: Remote, call: () => Promise<GitResult>): Promise<GitResult> {
+    const [host, lane] = this.#laneOf(remote);
+    const inLane = (): Promise<GitResult> =>
+      lane.limit(async () => {
+        while (performance.now() < host.pausedUntil) await sleep(host.pausedUntil - performance.now());
+        const result = await (remote.tenant === undefined ? call() : inSharedSlot(host.slots, call));
+        lane.faults = !result.isOk && attemptsFor(result) > 1 ? lane.faults + 1 : 0;
+        if (TIMED_OUT.test(result.stderr)) lane.hanging.add(remote.url);
+        else lane.hanging.delete(remote.url);
+        return result;
+      });
+    return lane.hanging.has(remote.url) ? lane.hangingLimit(inLane) : inLane();
   }
 
   /** Waits, and says yes, if a failed `attempt` (from 1) deserves another. A rate limit makes the whole host wait. */
-  async shouldRetry(name: string, result: GitResult, attempt: number): Promise<boolean> {
-    const host = this.#host(name);
+  async shouldRetry(remote: Remote, result: GitResult, attempt: number): Promise<boolean> {
+    const [host, lane] = this.#laneOf(remote);
     const isRateLimited = RATE_LIMITED.test(result.stderr);
-    if (attempt >= attemptsFor(result) || (host.faults > FAULTS_WHEN_DOWN && !isRateLimited)) return false;
+    if (attempt >= attemptsFor(result) || (lane.faults > FAULTS_WHEN_DOWN && !isRateLimited)) return false;
     const delay = FIRST_DELAY_MS * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
     if (isRateLimited) host.pausedUntil = Math.max(host.pausedUntil, performance.now() + 2 * delay);
     await sleep(delay);
     return true;
   }
 
-  #host(name: string): Host {
-    const concurrency = this.#concurrency ?? (name === "" ? availableParallelism() * 2 : DEFAULT_CONCURRENCY);
-    return ensure(this.#hosts, name, () => ({ limit: pLimit(concurrency), faults: 0, pausedUntil: 0 }));
+  /** Drops the calls that a tenant has waiting, and all that is known of it. */
+  forget(tenant: string): void {
+    for (const { lanes } of this.#hosts.values()) {
+      lanes.get(tenant)?.limit.clearQueue();
+      lanes.get(tenant)?.hangingLimit.clearQueue();
+      lanes.delete(tenant);
+    }
   }
+
+  #laneOf({ host: name, tenant }: Remote): [Host, Lane] {
+    const concurrency = this.#concurrency ?? (name === "" ? availableParallelism() * 2 : DEFAULT_CONCURRENCY);
+    const host = ensure(this.#hosts, name, () => ({ slots: pLimit(concurrency), lanes: new Map(), pausedUntil: 0 }));
+    const lane = (): Lane => ({
+      limit: pLimit(concurrency),
+      hanging: new Set(),
+      hangingLimit: pLimit(Math.ceil(concurrency / 2)),
+      faults: 0,
+    });
+    return [host, ensure(host.lanes, tenant, lane)];
+  }
+}
+
+function inSharedSlot(slots: LimitFunction, call: () => Promise<GitResult>): Promise<GitResult> {
+  return new Promise((resolve, reject) => {
+    slots(
+      () =>
+        new Promise<void>((release) => {
+          const timer = setTimeout(release, HANGING_MS);
+          call()
+            .then(resolve, reject)
+            .finally(() => {
+              clearTimeout(timer);
+              release();
+            });
+        }),
+    );
+  });
 }
 
 function attemptsFor({ stderr }: GitResult): number {

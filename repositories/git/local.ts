@@ -9,9 +9,12 @@ export async function ensureBareRepository(git: GitRunner, path: string, branch:
   mkdirSync(dirname(path), { recursive: true });
   const draft = join(dirname(path), `.draft-${process.pid}-${Math.random().toString(36).slice(2)}`);
   try {
-    const result = await git.run(["init", "--quiet", "--bare", "--template=", `--initial-branch=${branch}`, draft], {
-      env: userEnvironment(),
-    });
+    const result = await git.run(
+      ["init", "--quiet", "--bare", "--object-format=sha1", "--template=", `--initial-branch=${branch}`, draft],
+      {
+        env: userEnvironment(),
+      },
+    );
     if (!result.isOk) throw fault(`cannot make ${path}: ${causeOf(result)}`);
     mkdirSync(join(draft, "hooks"));
     if (!existsSync(path)) renameSync(draft, path);

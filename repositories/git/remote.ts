@@ -20,6 +20,8 @@ export interface Remote {
   /** Empty for a repository on this machine. */
   readonly host: string;
   readonly credentials: Credentials;
+  /** In the controller, the namespace on whose behalf it is reached. */
+  readonly tenant?: string | undefined;
   /** Where the credentials came from, if not from the user's own git. */
   readonly credentialsName?: string | undefined;
 }

@@ -142,7 +142,7 @@ describeWith(["tmux"], "at a real terminal", () => {
     await fleet.publish();
     fleet.set({ "topology.yaml": topology([]) });
     const { answer, shows } = terminal(fleet.root, `publish . --local ${fleet.local}`);
-    await answer(/- Service\/web\nRemove these\? \[y\/N\]:$/, reply);
+    await answer(/- Service\/shop\/web\nRemove these\? \[y\/N\]:$/, reply);
     await shows(new RegExp(`exit ${code}$`));
     expect(pathsIn(fleet.repo("a")).includes(APP)).toBe(code !== 0);
   });

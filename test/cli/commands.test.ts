@@ -97,7 +97,7 @@ describe("the command line", () => {
     const { stdout } = await topovar(["connect", agent, "--cluster", "a", "--secret", "git"], {
       cwd: folder({ "c.yaml": cluster("a", {}, { repository }) }),
     });
-    expect([readAll(stdout), stdout.includes("hush")]).toMatchObject([[expected], false]);
+    expect([readAll(stdout)[0], stdout.includes("hush")]).toMatchObject([expected, false]);
   });
 });
 
@@ -131,7 +131,7 @@ describe("explain", () => {
       "overridden blueprint default 14",
     ]);
     expect(here.handEdits).toEqual([
-      { resource: "Service/web", field: "spec.type", before: "ClusterIP", after: "NodePort" },
+      { resource: "Service/shop/web", field: "spec.type", before: "ClusterIP", after: "NodePort" },
     ]);
     const setter = async (field) => (await ask({ field }))[0].fields.map(({ setBy, value }) => `${value} by ${setBy}`);
     expect([

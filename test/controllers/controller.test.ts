@@ -221,7 +221,7 @@ describeWith(["kube-apiserver", "etcd", "kubectl", "gitea", "sshd", "flux"], "th
     strict.child.kill();
     management.controller(["--allow-local-repositories", "--namespace", team.namespace]);
     expect((await team.reaches("Published")).counts.clusters).toBe(1);
-    expect(await messageOf("InvalidSpec", "exec")).toContain("runs only built-in functions");
+    expect(await messageOf("VariantsFailed", "exec")).toContain("runs only built-in functions");
     expect(await messageOf("VariantsFailed", "secret")).toContain("does not inject Secrets");
     expect(() => readFileSync(marker)).toThrow();
   });

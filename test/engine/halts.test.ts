@@ -200,7 +200,7 @@ describe("a halt", () => {
     const fleet = await staged(["c1", "x1"], [wave("c")]);
     const other = workload({ name: "other", blueprint: { path: "other" } });
     fleet.set({
-      ...blueprint({ "c.yaml": configMap("c") }, { at: "other" }),
+      ...blueprint({ "c.yaml": configMap("c", {}, { namespace: "shop" }) }, { at: "other" }),
       "more.yaml": topology(other, { rollout: { waves: [wave("c")] } }, "more"),
     });
     await fleet.publish({ skipWaves: true });

@@ -62,12 +62,12 @@ describe("ownership", () => {
   it("does not publish an object that a person's file already has", async () => {
     const fleet = trial();
     commitTo(bareRepository(fleet.repo("a")), {
-      "kubernetes/mine/web.yaml": object("Service", "web"),
+      "kubernetes/mine/web.yaml": object("Service", "web", {}, { namespace: "shop" }),
       "kubernetes/notes.yaml": "[",
     });
     expect(await fleet.publish()).toMatchObject({
       states: { "a/app": "failed", "b/app": "added" },
-      messages: expect.stringMatching(/mine\/web.yaml: Service\/web is already in this file/),
+      messages: expect.stringMatching(/mine\/web.yaml: Service\/shop\/web is already in this file/),
     });
   });
 

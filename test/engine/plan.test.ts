@@ -36,8 +36,8 @@ describe("plan", () => {
   ~ Deployment.apps/web spec.template.spec.containers[name=web].image: …1.4 → …1.5
 
 1 cluster: change app (c3)
-  ~ Deployment.apps/web spec.replicas: 2 → 3
-  ~ Deployment.apps/web spec.template.spec.containers[name=web].image: mirror.c3.example.com/web:1.4 → mirror.c3.example.com/web:1.5
+  ~ Deployment.apps/shop/web spec.replicas: 2 → 3
+  ~ Deployment.apps/shop/web spec.template.spec.containers[name=web].image: mirror.c3.example.com/web:1.4 → mirror.c3.example.com/web:1.5
 `);
     expect(commitCount(fleet.repo("a1"))).toBe(1);
   });
@@ -85,7 +85,7 @@ describe("plan", () => {
       "d/app": "added",
     });
     expect(changes.find(({ action }) => action === "change").changes).toEqual([
-      { resource: "Service/web", field: "spec.type", before: "ClusterIP", after: "NodePort" },
+      { resource: "Service/shop/web", field: "spec.type", before: "ClusterIP", after: "NodePort" },
     ]);
     expect([git(fleet.root, "diff", "--cached"), (await fleet.plan({ against: "nowhere" })).exitCode]).toEqual(["", 2]);
   });
@@ -156,7 +156,7 @@ metadata: {name: "key-{{inputs.key}}"}
     said.push(await run("plan"));
     expect(said.map(({ code }) => code)).toEqual([0, 3, 3]);
     expect(said[0].stdout).toContain('"field": "data"');
-    expect(said[2].stdout).toContain("ConfigMap/key-***");
+    expect(said[2].stdout).toContain("ConfigMap/***");
     expect(JSON.stringify(said)).not.toContain("hush-");
   });
 
@@ -194,7 +194,7 @@ describe("check --against", () => {
       {
         "app/blueprint.yaml": blueprint({}, { inputs: { ...APP_INPUTS, extra: { default: 1 } } })["app/blueprint.yaml"],
       },
-      /^(?!error)/,
+      /^$/,
     ],
     [
       {

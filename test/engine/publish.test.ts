@@ -147,7 +147,7 @@ describe("hand edits", () => {
     const held = await fleet.publish();
     expect(held).toMatchObject({ exitCode: 3, states: { "a/app": "held", "b/app": "changed" } });
     expect(held.messages).toMatch(
-      /app.yaml: spec.replicas: Deployment.apps\/web was 2, a hand edit made it 9, and the new render makes it 3/,
+      /app.yaml: spec.replicas: Deployment.apps\/shop\/web was 2, a hand edit made it 9, and the new render makes it 3/,
     );
     expect(await fleet.publish({ onConflict })).toMatchObject({
       exitCode: 0,

@@ -83,7 +83,6 @@ describe("a function outside the process", () => {
     );
   });
 
-  // No container engine runs where the tests do, so this checks only what the engine is asked to do.
   it("asks a container engine for no network and no privileges", async () => {
     const bin = folder({ docker: '#!/bin/sh\necho "$@" > "$0.args"; cat' });
     chmodSync(join(bin, "docker"), 0o755);

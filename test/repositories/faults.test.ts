@@ -137,7 +137,7 @@ describe("a publish", () => {
     const one = trial(names);
     const other = trial(names, {
       "topology.yaml": topology(workload({ name: "other" }), {}, "second"),
-      "app/app.yaml.hbs": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\n",
+      "app/app.yaml.hbs": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, namespace: shop}\n",
     });
     const results = await Promise.all(
       [one, one, { ...other, local: one.local, cache: isShared ? one.cache : other.cache }].map((each) =>

@@ -58,6 +58,7 @@ export const APP_FILES = {
 kind: Deployment
 metadata:
   name: web
+  namespace: shop
 spec:
   replicas: {{inputs.replicas}}
   template:
@@ -70,6 +71,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: web
+  namespace: shop
 spec:
   type: ClusterIP
 `,

@@ -10,6 +10,8 @@ import { guardRemovals, type HeldRemovalSet } from "./guard.ts";
 import type { Health } from "./health.ts";
 import { rollbacksIn } from "./rollback.ts";
 import { type Rollout, type RolloutContext, rolloutsOf } from "./rollout.ts";
+import type { SoakUpdate } from "./soaks.ts";
+import { soakUpdates } from "./soaks.ts";
 import { type Ruling, stop, Verdicts } from "./verdict.ts";
 import { wavesOf } from "./wave-plan.ts";
 import { advance, type RolloutResult } from "./waves.ts";
@@ -44,6 +46,8 @@ export interface Decision {
   readonly rollouts: readonly RolloutResult[];
   /** By the cluster whose repository keeps the halts. */
   readonly haltUpdates: ReadonlyMap<string, HaltUpdate>;
+  /** By the cluster whose soaks they are. */
+  readonly soakUpdates: ReadonlyMap<string, readonly SoakUpdate[]>;
 }
 
 /** Says which proposals go ahead now. It is a pure function of the surveys, so any run reaches the same verdicts. */
@@ -55,6 +59,7 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
 
   const heldRemovals = new Map<string, HeldRemovalSet>();
   const results: RolloutResult[] = [];
+  const soaks: SoakUpdate[][] = [];
   const context: RolloutContext = { ...options, surveys: new Map(surveys.map((each) => [each.cluster, each])) };
   for (const [owner, proposals] of groupBy(all, ({ topology }) => topology)) {
     const topology = scope.topologyNamed(owner);
@@ -65,6 +70,7 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
     const held = guardRemovals(proposals, verdicts, { ...options, policy: topology?.spec.removal, surveys, rollbacks });
     if (held) heldRemovals.set(owner, held);
     for (const rollout of rollouts) results.push(advance(rollout, verdicts, { ...options, rollbacks }));
+    soaks.push(...rollouts.map((each) => soakUpdates(each, options.now)));
   }
 
   for (const proposal of all) {
@@ -72,7 +78,13 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
     if (delay) verdicts.set(proposal, stop("waiting", delay));
   }
   for (const { proposals } of surveys) keepTogether(proposals, verdicts);
-  return { verdicts, heldRemovals, rollouts: results, haltUpdates: joinHaltUpdates(results) };
+  return {
+    verdicts,
+    heldRemovals,
+    rollouts: results,
+    haltUpdates: joinHaltUpdates(results),
+    soakUpdates: groupBy(soaks.flat(), ({ cluster }) => cluster),
+  };
 }
 
 /** The Topology's rollouts. A change for a cluster whose wave cannot be told fails. */

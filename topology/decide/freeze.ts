@@ -1,5 +1,7 @@
 import type { Scope } from "../survey/scope.ts";
 
+export const FROZEN = "the cluster is frozen";
+
 /** Why a cluster is frozen now; undefined if it is not. */
 export function freezeOf(
   cluster: string,
@@ -7,5 +9,5 @@ export function freezeOf(
 ): string | undefined {
   const freeze = scope.clusterNamed(cluster)?.spec.freeze;
   if (!freeze || (freeze.until && Date.parse(freeze.until) <= now)) return undefined;
-  return `the cluster is frozen${freeze.until ? ` until ${freeze.until}` : ""}: ${freeze.reason}`;
+  return `${FROZEN}${freeze.until ? ` until ${freeze.until}` : ""}: ${freeze.reason}`;
 }

@@ -1,19 +1,75 @@
+import { idOf } from "../../functions/krm/resource.ts";
 import { problemsOf } from "../../support/problem.ts";
 import { type Difference, differences, overlap } from "../merge/differences.ts";
-import { documentsOf } from "../merge/documents.ts";
+import { documentsOf, kindOfId } from "../merge/documents.ts";
 import { editedPaths, lastPublication, type Published, readBases, readManifests } from "../records/published.ts";
 import type { Publication } from "../records/record.ts";
+import { isDeploymentId } from "../stamping/ownership.ts";
 
-/** What a cluster says of itself. */
+/** An object as an agent lists it. An agent may move it to another namespace, so that is left out. */
+export interface Listed {
+  readonly group: string;
+  readonly kind: string;
+  readonly name: string;
+}
+
+/** What a cluster says of one commit. */
 export interface Observation {
   readonly commit: string;
   readonly healthy: boolean;
   /** Since when, in milliseconds; undefined if it does not say. */
   readonly since: number | undefined;
+  /** The agent moves that time at each routine sync, so a soak that counted from it might never end. */
+  readonly isSinceMoving?: boolean | undefined;
+  /** What a sync agent says beyond the commit. A site's own report is about all of its workloads. */
+  readonly agent?: AgentCoverage | undefined;
 }
 
-/** A cluster's health on one change. A cluster without one is unknown. */
-export type Health = Omit<Observation, "commit">;
+/** Which objects an agent's word is about. Undefined stands for all that it was given. */
+export interface AgentCoverage {
+  readonly name: string;
+  readonly applied: readonly Listed[] | undefined;
+  readonly checked: readonly Listed[] | undefined;
+}
+
+/** A cluster has said nothing that counts. */
+export interface Unknown {
+  readonly healthy?: undefined;
+  readonly reason: string;
+  /** Something there is not healthy now, though it has not failed. */
+  readonly breaksSoak?: boolean | undefined;
+}
+
+/** A cluster's health on one change. */
+export type Health = Pick<Observation, "healthy" | "since" | "isSinceMoving"> | Unknown;
+
+export const SILENT: Unknown = { reason: "no health is reported" };
+/** Agents leave hooks and some other kinds out of their lists, but never these. */
+const RUNNING_KINDS = ["Deployment", "StatefulSet", "DaemonSet", "HelmRelease"];
+
+/** What an observation says of the workload that has these objects. A removal has none. */
+export function healthOf(observation: Observation, objects: readonly string[]): Health {
+  const { agent, healthy, since, isSinceMoving } = observation;
+  const health = { healthy, since, isSinceMoving };
+  if (!agent || objects.length === 0) return health;
+  const forAgent = objects.filter((id) => !isDeploymentId(id) && !id.startsWith("Component/"));
+  if (forAgent.length === 0) return { reason: `${agent.name} does not read margo/, where all of this workload is` };
+  if (!healthy) return health;
+  const isApplied = isAmong(agent.applied);
+  const own = forAgent.filter((id) => kindOfId(id) !== "Namespace");
+  if (!(own.length > 0 ? own : forAgent).some(isApplied))
+    return { reason: `${agent.name} has not applied this workload` };
+  const missing = own.find((id) => RUNNING_KINDS.includes(kindOfId(id)) && !isApplied(id));
+  if (missing) return { reason: `${agent.name} has not applied this workload's ${kindOfId(missing)}` };
+  return forAgent.some(isAmong(agent.checked))
+    ? health
+    : { reason: `${agent.name} does not check this workload's health; set spec.wait, or list it in spec.healthChecks` };
+}
+
+function isAmong(listed: readonly Listed[] | undefined): (id: string) => boolean {
+  const keys = new Set(listed?.map((each) => idOf({ ...each, version: "", namespace: "" })));
+  return (id) => !listed || keys.has(id.replace(/\/.*\//, "/"));
+}
 
 /** Whether the tree that a cluster reports holds the change that `stamp` marks. */
 export async function holdsChange(reported: Published, stamp: Publication): Promise<boolean> {

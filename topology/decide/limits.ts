@@ -2,7 +2,7 @@ import { count, listSome } from "../../support/wording.ts";
 import type { Scope } from "../survey/scope.ts";
 import { type Change, tokenFor } from "./change.ts";
 import { freezeOf } from "./freeze.ts";
-import { freeSlots, isHealthy, judgedBy } from "./progress.ts";
+import { freeSlots, judgedBy, whyNotHealthy } from "./progress.ts";
 import type { Member, Rollout } from "./rollout.ts";
 import { type Stop, stop } from "./verdict.ts";
 import type { Wave } from "./wave-plan.ts";
@@ -43,8 +43,8 @@ export function approvalLimit(progress: WaveInProgress, { approvals }: LimitOpti
 
 export function concurrencyLimit({ wave, members, isActive }: WaveInProgress): Limit {
   const active = members.filter(isActive).map((each) => judgedBy(wave, each));
-  const unhealthy = active.flatMap((each) => (each.isCurrent && !isHealthy(each) ? each.cluster : []));
-  const message = `wave ${wave.name} takes ${count(wave.maxConcurrent ?? 0, "cluster")} at a time, and waits for ${unhealthy.length > 0 ? `the health of ${listSome(unhealthy)}` : "their health"}`;
+  const occupying = whyNotHealthy(active.filter(({ isCurrent }) => isCurrent));
+  const message = `wave ${wave.name} takes ${count(wave.maxConcurrent ?? 0, "cluster")} at a time, and waits for their health${occupying && `; ${occupying}`}`;
   return { slots: freeSlots(wave, active), stop: stop("waiting", message, wave.origin) };
 }
 

@@ -1,6 +1,8 @@
+import { groupBy } from "../../support/collections.ts";
 import { durationMs } from "../../support/durations.ts";
 import { count, listSome } from "../../support/wording.ts";
 import type { Change } from "./change.ts";
+import { SILENT } from "./health.ts";
 import type { Member } from "./rollout.ts";
 import { type Stop, stop } from "./verdict.ts";
 import type { Wave } from "./wave-plan.ts";
@@ -65,14 +67,38 @@ export function stateOf(title: string, wave: Wave, members: readonly Member[], c
   const quorumAt = healthySince(healthy)[needed - 1];
   if (quorumAt === undefined) {
     const counts = `${healthy.length} of ${count(members.length, "cluster")} healthy on this change, ${needed} needed`;
-    return { state: "open", stop: waiting(`: ${counts}`) };
+    return { state: "open", stop: waiting(`: ${counts}; ${whyNotHealthy(members)}`) };
   }
   // Clusters that the change left alone may fill the quorum, but their long health is no soak of the change.
   const [triedAt = 0] = healthySince(healthy.filter(change.hasReached));
   const end = Math.max(quorumAt, triedAt) + durationMs(wave.soak ?? "");
   if (!wave.soak || end <= now) return { state: "passed" };
   const soakedAt = new Date(end).toISOString();
-  return { state: "soaking", soakedAt, stop: waiting(` to soak until ${soakedAt}`) };
+  return {
+    state: "soaking",
+    soakedAt,
+    stop: waiting(` (${listSome(healthy.map(({ cluster }) => cluster))}) to soak until ${soakedAt}`),
+  };
+}
+
+/** The members that are not healthy, by their reason. */
+export function whyNotHealthy(members: readonly Member[]): string {
+  const reasonOf = ({ isCurrent, wanted, health = SILENT }: Member): string => {
+    if (!isCurrent) return wanted === undefined ? "it cannot be published to" : "the change has not arrived yet";
+    return "reason" in health ? health.reason : "it has failed";
+  };
+  const groups = groupBy(
+    members.filter((each) => !isHealthy(each)),
+    reasonOf,
+  );
+  return Array.from(
+    groups,
+    ([reason, group]) =>
+      `${listSome(
+        group.map(({ cluster }) => cluster),
+        5,
+      )}: ${reason}`,
+  ).join("; ");
 }
 
 /**
@@ -94,6 +120,8 @@ function quorumOf({ minHealthyPercent = 100 }: Wave, members: readonly Member[])
 /** Earliest first. */
 function healthySince(members: readonly Member[]): number[] {
   return members
-    .map(({ health, published }) => Math.max(health?.since ?? 0, Date.parse(published?.writtenAt ?? "")))
+    .map(({ health, published }) =>
+      Math.max((health?.healthy && health.since) || 0, Date.parse(published?.writtenAt ?? "")),
+    )
     .sort((a, b) => a - b);
 }

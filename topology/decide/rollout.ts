@@ -7,6 +7,7 @@ import type { Scope } from "../survey/scope.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
 import { freezeOf } from "./freeze.ts";
 import type { Health } from "./health.ts";
+import { recordedSoak, steadied } from "./soaks.ts";
 import type { Wave, Waves } from "./wave-plan.ts";
 
 /** A failure this soon after a push is taken for the change's, even once no cluster is waiting for that change. */
@@ -115,7 +116,7 @@ function memberOf(proposal: Proposal, { waveOf }: Waves, context: RolloutContext
     published,
     isCurrent: isPublished(proposal),
     isFrozen: freezeOf(cluster, context) !== undefined,
-    health: context.health.get(id),
+    health: steadied(context.health.get(id), recordedSoak(proposal, context.surveys.get(cluster))),
     // An agent reports on all of a cluster's workloads at once, so a failure is put down to the one that changed last.
     isFresh: isWatched(published, context.now) && published?.writtenAt === context.surveys.get(cluster)?.lastWrittenAt,
   };

@@ -93,5 +93,5 @@ function limitOf(trial: Trial, size: number, progress: WaveInProgress, options: 
 
 function reportsHealth({ cluster, health }: Member, scope: Scope): boolean {
   const declared = scope.clusterNamed(cluster);
-  return (health ?? declared?.spec.health ?? declared?.report) !== undefined;
+  return (health?.healthy ?? declared?.spec.health ?? declared?.report) !== undefined;
 }

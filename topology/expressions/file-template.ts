@@ -2,6 +2,7 @@ import { type Resource, requireResource } from "../../functions/krm/resource.ts"
 import type { PackageFile } from "../../functions/pipeline/package-files.ts";
 import { asCommentText, withEntries } from "../../functions/yaml/edit.ts";
 import { type Frame, parseDocuments, requireFewParts } from "../../functions/yaml/parse.ts";
+import { requireReadableToGo } from "../../functions/yaml/standardize.ts";
 import { type Collection, type Entry, type Layout, type Node, scalar } from "../../functions/yaml/tree.ts";
 import { toNode, type Value } from "../../functions/yaml/value.ts";
 import { memoize } from "../../support/collections.ts";
@@ -29,6 +30,7 @@ export function compileFileTemplate(source: PackageFile): FileTemplate {
   const template = compileTemplate(source.text, file);
   const fillsOf = ({ shape, shapeLines }: Tokenized): Fill<Resource>[] =>
     Array.from(parseDocuments(shape, file, shapeLines()), ({ node, frame }, index): Fill<Resource> => {
+      requireReadableToGo(frame?.text ?? "", file);
       const resource = (filled: Node, around: Frame | undefined): Resource => ({
         node: requireResource(filled, file),
         frame: around,

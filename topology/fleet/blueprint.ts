@@ -1,11 +1,12 @@
 import { posix } from "node:path";
 import { parseResources } from "../../functions/krm/files.ts";
-import { identify, originIn, type Resource } from "../../functions/krm/resource.ts";
+import { identify, isLocalConfig, originIn, type Resource } from "../../functions/krm/resource.ts";
 import { type Application, readApplication } from "../../functions/margo/application.ts";
 import { isKustomization, type PackageFile } from "../../functions/pipeline/package-files.ts";
 import { decode } from "../../functions/validation/decode.ts";
 import { originOf } from "../../functions/yaml/origin.ts";
 import { parseDocuments, parseNode, requireFewParts } from "../../functions/yaml/parse.ts";
+import { requireReadableToGo } from "../../functions/yaml/standardize.ts";
 import { textAt } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
 import { digest } from "../../support/digest.ts";
@@ -96,7 +97,10 @@ export function readBlueprint(
 
 function resourcesIn(file: PackageFile): Resource[] {
   if (isKustomization(file) && !/^kind:/m.test(file.text)) throw kustomizationFault(file.file);
-  return parseResources(file.text, file.file, file);
+  const resources = parseResources(file.text, file.file, file);
+  for (const { node, frame } of resources)
+    if (frame && !isLocalConfig(node)) requireReadableToGo(frame.text, file.file);
+  return resources;
 }
 
 export function kustomizationFault(file: string): Error {

@@ -69,8 +69,8 @@ export class Inventory {
     this.#clusters = clusters;
   }
 
-  select(selector: Selector, origin: Origin, names: Names): Selection {
-    const terms = termsOf(selector, origin, names, budgetFor(this.#clusters));
+  select(selector: Selector, origin: Origin, names: Names, budget = budgetFor(this.#clusters)): Selection {
+    const terms = termsOf(selector, origin, names, budget);
     const undecided = new Map<Cluster, readonly Problem[]>();
     const clusters = this.#candidates(selector).filter((cluster) => {
       try {

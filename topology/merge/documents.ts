@@ -1,4 +1,5 @@
 import { objectId } from "../../functions/krm/resource.ts";
+import { isKustomization } from "../../functions/pipeline/package-files.ts";
 import { type Document, parseDocuments } from "../../functions/yaml/parse.ts";
 import { commentOf, entryAt, textAt } from "../../functions/yaml/tree.ts";
 import { fault } from "../../support/problem.ts";
@@ -23,7 +24,7 @@ export function documentsOf(files: Iterable<readonly [path: string, text: string
     Array.from(parseDocuments(text, path), (document, index): Placed => {
       const { node } = document;
       if (node.kind === "map" && path.startsWith(MARGO)) return { ...document, path, index, id: DEPLOYMENT };
-      if (path.endsWith("Kptfile")) return { ...document, path, index, id: path };
+      if (path.endsWith("Kptfile") || isKustomization({ path })) return { ...document, path, index, id: path };
       if (!textAt(node, "kind")) throw fault("this is not a Kubernetes resource: it has no kind", { file: path });
       return { ...document, path, index, id: objectId(node) };
     }),
@@ -36,7 +37,7 @@ export function documentsOf(files: Iterable<readonly [path: string, text: string
   return documents;
 }
 
-/** The ids that a record would list for these documents. A Kptfile, whose id is its path, is no object. */
+/** The ids that a record would list for these documents. A Kptfile or a kustomization, whose id is its path, is no object. */
 export function objectIdsIn(workload: string, documents: readonly Placed[]): string[] {
   return documents.flatMap(({ id, node, path }) => {
     if (id === DEPLOYMENT) return deploymentObjects(workload, node);

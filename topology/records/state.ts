@@ -10,7 +10,7 @@ import { RECORDS } from "./record.ts";
 export const STATE_BRANCH = "topovar/state";
 
 /** The kinds of fact on the state branch. Clusters may share a repository, so each has a file of its own for each kind. */
-type StateKind = "halts" | "removals";
+type StateKind = "halts" | "removals" | "soaks";
 
 /** A cluster's file of one kind, and those that it has under its former names. */
 export async function readStateFiles<T>(

@@ -1,10 +1,12 @@
 import { own } from "../../functions/yaml/value.ts";
 import { ensure, once } from "../../support/collections.ts";
 import { describeLocation, Fault, locate, type Problem, problem, problemsOf, within } from "../../support/problem.ts";
+import type { TakeTurn } from "../../support/timing.ts";
+import { AT_ONCE } from "../../support/timing.ts";
 import type { Blueprint } from "../fleet/blueprint.ts";
 import type { Fleet } from "../fleet/fleet.ts";
 import { namesOf, stackOf, type Workload, workloadsOf } from "../fleet/layers.ts";
-import { Inventory } from "../fleet/selection.ts";
+import { budgetFor, Inventory } from "../fleet/selection.ts";
 import { sharesOf } from "../fleet/split.ts";
 import { matchesNothing, selectorsOf, unknownNames } from "../fleet/unmatched.ts";
 import { constantProblems, type ShareOf } from "../inputs/inputs.ts";
@@ -51,7 +53,12 @@ export async function assign(
   sources: Sources,
   isWanted: (workload: Workload) => boolean = () => true,
 ): Promise<Assignments> {
-  const context = { fleet, inventory: new Inventory(fleet.clusters), compiler: new WorkloadCompiler(fleet, sources) };
+  const context = {
+    fleet,
+    inventory: new Inventory(fleet.clusters),
+    compiler: new WorkloadCompiler(fleet, sources),
+    takeTurn: sources.takeTurn ?? AT_ONCE,
+  };
   const workloads = fleet.topologies.flatMap(workloadsOf);
   const placements = await Promise.all(
     workloads.map((workload) => placeWorkload(workload, isWanted(workload), context)),
@@ -102,6 +109,7 @@ interface Context {
   readonly fleet: Fleet;
   readonly inventory: Inventory;
   readonly compiler: WorkloadCompiler;
+  readonly takeTurn: TakeTurn;
 }
 
 async function placeWorkload(workload: Workload, isWanted: boolean, context: Context): Promise<Placement> {
@@ -121,15 +129,15 @@ async function placeWorkload(workload: Workload, isWanted: boolean, context: Con
   // Until its selector has been read, any cluster may want the workload.
   let affected = context.fleet.clusters;
   try {
-    const { clusters, undecided } = context.inventory.select(
-      workload.spec.clusters,
-      within(workload.origin, "clusters"),
-      namesOf(workload),
+    const { clusters, undecided } = await context.takeTurn(() =>
+      context.inventory.select(workload.spec.clusters, within(workload.origin, "clusters"), namesOf(workload)),
     );
     affected = [...clusters, ...undecided.keys()];
     const failures = new Map(undecided);
-    const matched = matchOverrides(workload, clusters, failures, context, (warning) => report([warning], "warning"));
-    if (isWanted) divide(workload, matched, failures, shares);
+    const matched = await context.takeTurn(() =>
+      matchOverrides(workload, clusters, failures, context, (warning) => report([warning], "warning")),
+    );
+    if (isWanted) await context.takeTurn(() => divide(workload, matched, failures, shares));
 
     const shareOf: ShareOf = (input, { cluster }) => shares.get(input)?.get(String(cluster.name));
     const assignments = new Map<string, Assignment>();
@@ -178,10 +186,10 @@ function matchOverrides(
 ): Map<Cluster, readonly number[]> {
   const none: readonly number[] = [];
   const matched = new Map(clusters.map((cluster) => [cluster, none]));
-  const inventory = new Inventory(clusters);
+  const [inventory, budget] = [new Inventory(clusters), budgetFor(clusters)];
   for (const [index, override] of (workload.spec.overrides ?? []).entries()) {
     const origin = within(workload.origin, "overrides", index, "clusters");
-    const { clusters: chosen, undecided } = inventory.select(override.clusters, origin, namesOf(workload));
+    const { clusters: chosen, undecided } = inventory.select(override.clusters, origin, namesOf(workload), budget);
     for (const cluster of chosen) matched.set(cluster, [...(matched.get(cluster) ?? []), index]);
     for (const [cluster, problems] of undecided) failures.set(cluster, problems);
     if (chosen.length > 0 || undecided.size > 0) continue;

@@ -1,5 +1,6 @@
 import type { CustomKinds } from "../../functions/kubernetes/custom-kinds.ts";
 import { type Problem, problem, problemsOf } from "../../support/problem.ts";
+import { AT_ONCE } from "../../support/timing.ts";
 import type { FindObject } from "../fleet/fleet.ts";
 import type { Workload } from "../fleet/layers.ts";
 import { type Cluster, ownerOf } from "../schema/resources.ts";
@@ -22,13 +23,14 @@ export async function stampAll(
   cluster: Cluster,
   assignments: readonly Assignment[],
   findObject: FindObject,
+  takeTurn = AT_ONCE,
 ): Promise<StampResult[]> {
   const stamped: StampResult[] = [];
   for (const { workload, compiled, problems, isUnavailable } of assignments) {
     try {
       stamped.push({
         workload,
-        variant: compiled && (await stamp(compiled, cluster, findObject)),
+        variant: compiled && (await takeTurn(() => stamp(compiled, cluster, findObject))),
         problems,
         isBadInput: !compiled && !isUnavailable,
       });

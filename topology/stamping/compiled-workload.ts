@@ -7,6 +7,7 @@ import { createRenderer, type Renderer } from "../../functions/pipeline/render.t
 import type { Runtime } from "../../functions/pipeline/runtime.ts";
 import { ensure, once } from "../../support/collections.ts";
 import { fault, type Location, type Origin, place, problem, problemsOf, within } from "../../support/problem.ts";
+import type { TakeTurn } from "../../support/timing.ts";
 import { suggest } from "../../support/wording.ts";
 import type { Reference } from "../expressions/variables.ts";
 import type { Blueprint } from "../fleet/blueprint.ts";
@@ -38,6 +39,8 @@ export interface Sources {
   /** It gives the same object for the same blueprint. */
   readonly loadBlueprint: (request: BlueprintRequest) => Promise<Blueprint>;
   readonly runtime: Runtime;
+  /** For a process that several fleets share. */
+  readonly takeTurn?: TakeTurn;
 }
 
 /** Compiles workloads. Those of one blueprint share its inputs and its renderer. */

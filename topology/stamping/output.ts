@@ -12,8 +12,7 @@ import {
 import { runsKubernetes } from "../../functions/margo/device.ts";
 import { asPublished, deploymentId, isDeployment } from "../../functions/margo/formats.ts";
 import { isKustomization } from "../../functions/pipeline/package-files.ts";
-import type { Problem } from "../../support/problem.ts";
-import { fault, problem } from "../../support/problem.ts";
+import { fault } from "../../support/problem.ts";
 import { kustomizationFault } from "../fleet/blueprint.ts";
 import type { Cluster } from "../schema/resources.ts";
 import type { CompiledWorkload } from "./compiled-workload.ts";
@@ -76,18 +75,8 @@ export function outputOf(
   return { workload: workload.name, packageName, objects, deployment };
 }
 
-/** Flux, Config Sync and Argo CD read only `kubernetes/`. */
-export function unreadOutput({ objects, deployment }: Output, { spec: { health, margo } }: Cluster): Problem[] {
-  if (objects.size > 0 || !deployment || !health || !runsKubernetes(margo)) return [];
-  return [
-    problem(
-      `this writes only to margo/, which ${health.agent} does not read; add the function margo-to-flux, or run a Margo agent there`,
-    ),
-  ];
-}
-
 /** Flux passes over JSON, which is also YAML, so every file gets a YAML name. */
-function publishedPath(resource: Resource): string {
+export function publishedPath(resource: Resource): string {
   const path = fileOf(resource);
   return path.endsWith(".yaml") || path.endsWith(".yml") ? path : `${path.replace(/\.json$/, "")}.yaml`;
 }

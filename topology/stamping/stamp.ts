@@ -15,9 +15,10 @@ import type { Cluster } from "../schema/resources.ts";
 import { build } from "./build.ts";
 import type { CompiledWorkload } from "./compiled-workload.ts";
 import type { Output } from "./output.ts";
-import { outputOf, unreadOutput } from "./output.ts";
+import { outputOf } from "./output.ts";
 import type { Twin } from "./redaction.ts";
 import { buildRedacted, censored, redactionsOf, twinsOf } from "./redaction.ts";
+import { unreadOutput } from "./unread-output.ts";
 
 /** One workload, stamped for one cluster. */
 export interface Variant extends Output, Resolution {

@@ -7,6 +7,8 @@ import { type Published, recordsIn } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
 import type { MarkedFolder } from "../records/reverts.ts";
 import { type Revert, type RevertMark, readMarkedFolder, revertMarks, revertsOf } from "../records/reverts.ts";
+import type { Soaks } from "../records/soaks.ts";
+import { readSoaks } from "../records/soaks.ts";
 import { readSpentRemovals } from "../records/spent-removals.ts";
 import { type Cluster, namesOfCluster } from "../schema/resources.ts";
 
@@ -38,6 +40,10 @@ export class BranchContext {
 
   async haltsOf(cluster: Cluster): Promise<readonly Halt[]> {
     return this.#history.state ? readHalts(await this.#state(), cluster) : [];
+  }
+
+  async soaksOf(cluster: Cluster): Promise<Soaks | undefined> {
+    return this.#history.state && readSoaks(await this.#state(), cluster);
   }
 
   async spentRemovalsOf(cluster: Cluster): Promise<readonly string[]> {

@@ -1,13 +1,21 @@
 import { type Problem, problem } from "../../support/problem.ts";
 import { type Published, recordsIn, unownedObjects } from "../records/published.ts";
+import type { Cluster } from "../schema/resources.ts";
 import { isSameOwner } from "../schema/resources.ts";
 import { resolveOwnership, type WorkloadObjects } from "../stamping/ownership.ts";
 import { withShownIds } from "../stamping/redaction.ts";
 import type { Variant } from "../stamping/stamp.ts";
+import { lastNamespacesGo } from "./agents.ts";
 import type { Comparison } from "./compare.ts";
 import type { Folder } from "./holds.ts";
 import { blocked, isChange, type Proposal } from "./proposal.ts";
 import { removalOf } from "./removal.ts";
+
+interface Stamped {
+  readonly cluster: Cluster;
+  readonly variants: readonly Variant[];
+  readonly borrowed: ReadonlyMap<string, readonly string[]>;
+}
 
 /**
  * Looks at a cluster's proposals together, as the tree that they would leave. That tells which objects would be there
@@ -16,10 +24,7 @@ import { removalOf } from "./removal.ts";
 export async function checkFinalTree(
   comparisons: readonly Comparison[],
   folder: Folder,
-  {
-    borrowed,
-    variants,
-  }: { readonly borrowed: ReadonlyMap<string, readonly string[]>; readonly variants: readonly Variant[] },
+  { cluster, borrowed, variants }: Stamped,
 ): Promise<Proposal[]> {
   const { published } = folder;
   const proposals = comparisons.map(({ proposal }) => proposal);
@@ -30,6 +35,7 @@ export async function checkFinalTree(
     published,
     proposals.map(({ workload }) => workload),
   );
+  const refused = lastNamespacesGo(cluster, [...objects.values()], unowned.keys());
 
   const check = async (proposal: Proposal): Promise<Proposal> => {
     if (!isChange(proposal)) return proposal;
@@ -53,7 +59,8 @@ export async function checkFinalTree(
     const errors = [...duplicatesOf(own, unowned), ...(clash ? [problem(clash)] : [])];
     const twins = await Promise.all(errors.length > 0 ? variants.map((each) => each.redactedTwins()) : []);
     const shown = errors.map((each) => ({ ...each, message: twins.reduce(withShownIds, each.message) }));
-    return blocked(Object.assign({}, proposal, { removal, changes, boundTo }), "failed", shown);
+    const checked = blocked(Object.assign({}, proposal, { removal, changes, boundTo }), "failed", shown);
+    return removal?.kinds.includes("Namespace") ? blocked(checked, "held", refused) : checked;
   };
   return Promise.all(proposals.map(check));
 }

@@ -6,7 +6,7 @@ import type { Revert } from "../records/reverts.ts";
 import { type Cluster, isSameOwner, owns } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
 import type { BranchContext } from "./branch-context.ts";
-import { danglingReferences } from "./kustomizations.ts";
+import { danglingReferences, leftOut } from "./kustomizations.ts";
 import { blocked, isPending, isPublished, type Pending, type Proposal } from "./proposal.ts";
 import type { SurveyOptions } from "./propose.ts";
 import type { Scope } from "./scope.ts";
@@ -28,7 +28,11 @@ export async function applyHolds(
   const hold = async (proposal: Proposal): Promise<Proposal> => {
     if (!isPending(proposal)) return proposal;
     const reverted = conflictPolicyOf(proposal.topology, options) === "take-new" ? [] : revertOf(proposal, reverts);
-    return blocked(proposal, "held", [...reverted, ...(await danglingReferences(proposal.edits, published.tree))]);
+    const dangling = await danglingReferences(proposal.edits, published.tree);
+    return blocked(proposal, "held", [
+      ...reverted,
+      ...(dangling.length > 0 ? dangling : await leftOut(proposal, published)),
+    ]);
   };
   return Promise.all(proposals.map(hold));
 }

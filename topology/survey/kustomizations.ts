@@ -3,12 +3,14 @@ import { isKustomization } from "../../functions/pipeline/package-files.ts";
 import { originOf } from "../../functions/yaml/origin.ts";
 import { decodeText, parseNode } from "../../functions/yaml/parse.ts";
 import { get, itemsOf, textAt } from "../../functions/yaml/tree.ts";
+import { ensure } from "../../support/collections.ts";
 import { type Origin, type Problem, problem, problemsOf } from "../../support/problem.ts";
 import { listSome } from "../../support/wording.ts";
-import type { Tree } from "../records/published.ts";
+import type { Published, Tree } from "../records/published.ts";
 import { KUBERNETES } from "../stamping/output.ts";
-import type { FileEdit } from "./proposal.ts";
+import type { FileEdit, Pending, Proposal } from "./proposal.ts";
 
+const NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const LISTS = ["resources", "bases", "components", "patches", "patchesStrategicMerge"];
 
 /**
@@ -40,6 +42,76 @@ export async function danglingReferences(edits: readonly FileEdit[], tree: Tree)
     }
   }
   return problems;
+}
+
+/** Leaving out one of a workload's files is a person's choice. A new file, or the whole workload, is an oversight. */
+export async function leftOut(proposal: Pending, { tree }: Published): Promise<Problem[]> {
+  if (proposal.kind !== "write") return [];
+  const paths = Object.keys(proposal.record.files);
+  const missing = await missingReferences(paths, tree);
+  return distinctProblems(isWholly(missing, paths) ? missing : missing.filter(({ path }) => !tree.files.has(path)));
+}
+
+/** A workload that is published and not applied has nothing to hold, so it gets a warning. */
+export async function warnIfLeftOut(proposal: Proposal, { tree, workloads }: Published): Promise<Proposal> {
+  if (proposal.kind !== "current") return proposal;
+  const paths = Object.keys(workloads.get(proposal.workload)?.record?.files ?? {});
+  const missing = await missingReferences(paths, tree);
+  return isWholly(missing, paths)
+    ? { ...proposal, warnings: [...proposal.warnings, ...distinctProblems(missing)] }
+    : proposal;
+}
+
+function isWholly(missing: readonly unknown[], paths: readonly string[]): boolean {
+  return missing.length > 0 && missing.length === paths.filter(isApplied).length;
+}
+
+function distinctProblems(missing: readonly { readonly problem: Problem }[]): Problem[] {
+  return [...new Map(missing.map(({ problem }) => [problem.message, problem])).values()];
+}
+
+function isApplied(path: string): boolean {
+  return path.startsWith(KUBERNETES) && !path.endsWith("/Kptfile");
+}
+
+/**
+ * The lines that people's kustomizations lack for these files of a workload to be applied. Flux takes every file, down
+ * to a folder that has a kustomization. From there on, it takes only what that lists.
+ */
+async function missingReferences(paths: readonly string[], tree: Tree): Promise<{ path: string; problem: Problem }[]> {
+  const kustomizationIn = (folder: string): string | undefined =>
+    NAMES.map((name) => `${folder}/${name}`).find((file) => tree.files.has(file));
+  const reached = new Map<string, Set<string>>();
+  const reach = async (file: string, into: Set<string>): Promise<void> => {
+    for (const { name } of await referencesIn(file, tree)) {
+      const target = posix.join(posix.dirname(file), name).replace(/\/$/, "");
+      const inner = into.has(target) ? undefined : kustomizationIn(target);
+      into.add(target);
+      if (inner) await reach(inner, into);
+    }
+  };
+  const missing = [];
+  for (const path of paths.filter(isApplied)) {
+    const around = Array.from(path.matchAll(/\//g), ({ index }) => kustomizationIn(path.slice(0, index)) ?? []).flat();
+    const [outermost] = around;
+    if (!outermost) continue;
+    if (!reached.has(outermost))
+      await reach(
+        outermost,
+        ensure(reached, outermost, () => new Set()),
+      );
+    const all = reached.get(outermost) as Set<string>;
+    if (all.has(path)) continue;
+    // The line belongs in the innermost kustomization that is built. It names the next one inside, if there is one.
+    const depth = around.findLastIndex((each) => each === outermost || all.has(posix.dirname(each)));
+    const [file = outermost, inner] = around.slice(depth);
+    const line = posix.relative(posix.dirname(file), inner ? posix.dirname(inner) : path);
+    missing.push({
+      path,
+      problem: problem(`the agent applies only what this lists; add "- ${line}" to its resources`, { file }),
+    });
+  }
+  return missing;
 }
 
 async function referencesIn(file: string, { files, read }: Tree): Promise<{ name: string; origin: Origin }[]> {

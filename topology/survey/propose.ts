@@ -13,6 +13,7 @@ import { type CompareOptions, type Comparison, compare, type Target } from "./co
 import { publishedDefinitions } from "./definitions.ts";
 import { checkFinalTree } from "./final-tree.ts";
 import { applyHolds, conflictPolicyOf } from "./holds.ts";
+import { warnIfLeftOut } from "./kustomizations.ts";
 import { checkInherited, ownershipErrors } from "./owners.ts";
 import { isChange, type Proposal, proposalBase, type Subject } from "./proposal.ts";
 import { renamesIn, withMovedFiles, withRename } from "./renames.ts";
@@ -37,7 +38,7 @@ export async function propose(
   const { scope } = options;
   const renames =
     scope.purpose === "retire" ? [] : renamesIn(scope.assignments.byCluster.get(cluster.name) ?? [], real);
-  const given = await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject);
+  const given = await stampAll(cluster, scope.assignedTo(cluster), scope.fleet.findObject, scope.takeTurn);
   const customKinds = customKindsIn(variantsIn(given), await publishedDefinitions(variantsIn(given), real));
   const stamped = (await validated(given, customKinds)).map((each) => {
     const problems = each.variant ? ownershipErrors(each.workload, renames, real, scope) : [];
@@ -50,22 +51,24 @@ export async function propose(
   const removerOf = (record: WorkloadRecord): string | undefined =>
     renames.some(({ from }) => from === record.workload) ? undefined : scope.removerOf(cluster.name, record);
   const { comparisons, borrowed } = await compareAll(cluster, { stamped, published, removerOf, customKinds }, options);
+  const withWarnings = (proposals: readonly Proposal[]): Promise<Proposal[]> =>
+    Promise.all(proposals.map((each) => warnIfLeftOut(each, real)));
   const compared = comparisons.map(({ proposal }) => proposal);
-  if (!compared.some(isChange)) return compared;
+  if (!compared.some(isChange)) return withWarnings(compared);
 
   const reverts = await branch.revertsOf(cluster, real);
   const spentRemovals = await branch.spentRemovalsOf(cluster);
   const checked = await checkFinalTree(
     comparisons,
     { published, reverts, spentRemovals },
-    { borrowed, variants: variantsIn(stamped) },
+    { cluster, borrowed, variants: variantsIn(stamped) },
   );
   const proposals = checked.map((each) => {
     const proposal = checkInherited(each, checked, stamped, published);
     const rename = renaming.find(({ to }) => to === proposal.workload);
     return rename ? withMovedFiles(proposal, rename, real) : proposal;
   });
-  return applyHolds(proposals, { published: real, reverts }, options);
+  return applyHolds(await withWarnings(proposals), { published: real, reverts }, options);
 }
 
 interface Wanted {

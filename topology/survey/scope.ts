@@ -1,3 +1,4 @@
+import type { TakeTurn } from "../../support/timing.ts";
 import type { Fleet } from "../fleet/fleet.ts";
 import { type Workload, workloadsOf } from "../fleet/layers.ts";
 import { type NarrowingOptions, narrow } from "../fleet/narrowing.ts";
@@ -42,6 +43,7 @@ export interface Scope {
   readonly shards: number;
   /** The run retires chosen clusters, so none of them need be in the first wave. */
   readonly isRetiringClusters: boolean;
+  readonly takeTurn: TakeTurn | undefined;
   readonly hasCluster: (name: string) => boolean;
   readonly hasWorkload: (name: string) => boolean;
   /** Any Cluster of the fleet. */
@@ -103,6 +105,7 @@ export async function resolveScope(fleet: Fleet, request: ScopeRequest, sources:
     unseenClusters: narrowed.isPartial ? Infinity : invalidClusters,
     shards: narrowed.shards,
     isRetiringClusters: isRetiring && (narrowing.cluster !== undefined || narrowing.selector !== undefined),
+    takeTurn: sources.takeTurn,
     hasCluster: (name) => covered.has(name),
     hasWorkload,
     clusterNamed: (name) => byName.get(name),

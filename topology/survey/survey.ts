@@ -3,6 +3,7 @@ import { prefixOf } from "../fleet/repository.ts";
 import type { Halt } from "../records/halts.ts";
 import { lastPublication, type Published, recordsIn } from "../records/published.ts";
 import { ABSENT, type LoggedRemoval } from "../records/record.ts";
+import type { Soaks } from "../records/soaks.ts";
 import type { Cluster } from "../schema/resources.ts";
 import { KUBERNETES } from "../stamping/output.ts";
 import type { BranchContext } from "./branch-context.ts";
@@ -19,6 +20,7 @@ export interface ClusterSurvey {
   readonly isReadable: boolean;
   readonly removals: readonly LoggedRemoval[];
   readonly halts: readonly Halt[];
+  readonly soaks?: Soaks | undefined;
   /** The time of the latest change to any workload there. */
   readonly lastWrittenAt: string | undefined;
   /** How many files `kubernetes/` holds. */
@@ -40,6 +42,7 @@ export async function surveyCluster(
   const proposals = await propose(cluster, published, branch, options);
   const moved = await changedDirectory(cluster, published, branch, scope);
   const [moveHolds, moveWarnings] = takeOver ? [[], moved] : [moved, []];
+  const hasRollout = scope.topologies.some(({ spec }) => spec.rollout);
   const times = [...recordsIn(published), ...published.removals].map(({ writtenAt }) => writtenAt);
   return {
     cluster: cluster.name,
@@ -49,7 +52,8 @@ export async function surveyCluster(
     ],
     isReadable: true,
     removals: published.removals,
-    halts: scope.topologies.some(({ spec }) => spec.rollout) ? await branch.haltsOf(cluster) : [],
+    halts: hasRollout ? await branch.haltsOf(cluster) : [],
+    soaks: hasRollout ? await branch.soaksOf(cluster) : undefined,
     lastWrittenAt: times.sort().at(-1),
     kubernetesFiles: [...published.tree.files.keys()].filter((path) => path.startsWith(KUBERNETES)).length,
     // With nothing to hold, output in another folder would otherwise go unmentioned.
