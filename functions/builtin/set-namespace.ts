@@ -4,7 +4,7 @@ import { slashedPath, update } from "../krm/field-path.ts";
 import { builtInField, type FieldSpec, fieldSpecsSchema, updateFields } from "../krm/field-spec.ts";
 import { type Config, readConfig, type Step } from "../krm/function.ts";
 import { isBuiltIn, isNamespaced } from "../krm/kinds.ts";
-import { followNames, namesNamespaces } from "../krm/name-references.ts";
+import { followMoves } from "../krm/name-references.ts";
 import {
   annotationOf,
   identify,
@@ -68,7 +68,7 @@ export function setNamespace(config: Config): Step {
 
   return (before) => {
     const after = before.map((each) => (isLocalConfig(each.node) ? each : withNode(each, move(each, before))));
-    return { resources: followRenames(before, before.some(namesNamespaces) ? followNames(before, after) : after) };
+    return { resources: followRenames(before, followMoves(before, after)) };
   };
 }
 

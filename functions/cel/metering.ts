@@ -13,16 +13,14 @@ export const METER = "$meter";
 /** These take the same time whatever their operands. */
 const FREE = new Set("_&&_ _||_ _?_:_ !_ @not_strictly_false _[_] _-_ _*_ _/_ _%_ -_".split(" "));
 
-/** Functions get only CEL's own values, so an empty list stands for each budget. */
-const budgets = new WeakMap<CelList, Budget>();
-/** The items of the lists that `map` and `filter` are building. */
-const growing = new WeakMap<CelList, CelValue[]>();
+/** Functions get only CEL's own values, so the budget travels on an empty list. */
+type Meter = CelList & { readonly budget: Budget };
+/** A list that `map` or `filter` is building, with the array that holds its items. */
+type Growing = CelList & { readonly items?: CelValue[] };
 
 /** The value to bind to `METER`. */
-export function meterFor(budget: Budget): CelList {
-  const meter = celLibrary().celList([]);
-  budgets.set(meter, budget);
-  return meter;
+export function meterFor(budget: Budget): Meter {
+  return Object.assign(celLibrary().celList([]), { budget });
 }
 
 export function meteringFunctions(): CelFunc[] {
@@ -30,7 +28,7 @@ export function meteringFunctions(): CelFunc[] {
   const { DYN, INT } = CelScalar;
   const paying = (name: string, pay: (value: CelValue, budget: Budget, amount: number) => void): CelFunc =>
     celFunc(name, [DYN, DYN, INT], DYN, (value, meter, amount) => {
-      pay(value, budgets.get(meter as CelList) as Budget, Number(amount));
+      pay(value, (meter as Meter).budget, Number(amount));
       return value;
     });
   return [
@@ -42,11 +40,9 @@ export function meteringFunctions(): CelFunc[] {
     paying("$in", (value, budget) => isCelList(value) && spendOnCel(value, budget)),
     // The library nests one list in another for each item, which takes quadratic time and overflows the stack.
     celFunc("$append", [DYN, DYN], DYN, (list, more) => {
-      const items = growing.get(list as CelList) ?? [...(list as CelList)];
+      const items = (list as Growing).items ?? [...(list as CelList)];
       items.push(...(more as CelList));
-      const longer = celList(items);
-      growing.set(longer, items);
-      return longer;
+      return Object.assign(celList(items), { items });
     }),
   ];
 }

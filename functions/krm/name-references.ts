@@ -1,4 +1,4 @@
-import { groupBy } from "../../support/collections.ts";
+import { groupBy, memoize } from "../../support/collections.ts";
 import { mapEntries, put, setText, withValue } from "../yaml/edit.ts";
 import { get, type Node, scalar, textAt } from "../yaml/tree.ts";
 import { type FieldPath, slashedPath, update } from "./field-path.ts";
@@ -96,46 +96,76 @@ const BY_KIND = groupBy(
   ({ from }) => from,
 );
 
-const NAMING_NAMESPACES = new Set(
-  [...BY_KIND.values()].flat().flatMap(({ from, hasNamespace }) => (hasNamespace ? from : [])),
+const WITH_NAMESPACE = groupBy(
+  [...BY_KIND.values()].flat().filter(({ hasNamespace }) => hasNamespace),
+  ({ from }) => from,
 );
 
-/** Whether the resource is of a kind that can name an object together with its namespace. */
-export function namesNamespaces({ node }: Resource): boolean {
-  return NAMING_NAMESPACES.has(kindOf(node));
+/** Points the fields in which Kubernetes objects name each other at the new names of what was renamed. */
+export function followNames(before: readonly Resource[], after: readonly Resource[]): readonly Resource[] {
+  return followReferences(before, after, BY_KIND);
 }
 
-/** Points the fields in which Kubernetes objects name each other at what has been renamed or moved. */
-export function followNames(before: readonly Resource[], after: readonly Resource[]): readonly Resource[] {
-  const renames = groupBy(
-    before.map(({ node }, at) => ({ ...identify(node), next: identify(after[at]?.node ?? node), node })),
-    ({ kind, name }) => `${kind}/${name}`,
-  );
+/** The same for the few fields that name a namespace too, after a move. */
+export function followMoves(before: readonly Resource[], after: readonly Resource[]): readonly Resource[] {
+  return followReferences(before, after, WITH_NAMESPACE);
+}
+
+function followReferences(
+  before: readonly Resource[],
+  after: readonly Resource[],
+  references: ReadonlyMap<string, readonly Reference[]>,
+): readonly Resource[] {
+  const renamesOf = memoize((kind: string) => groupBy(renamesIn(before, after, kind), ({ old }) => old.name));
   return after.map((resource, at) => {
-    const follow = (holder: Node, reference: Reference): Node => {
-      const { to, key, hasNamespace } = reference;
-      if (holder.kind === "scalar") return holder;
-      if (holder.kind === "list") return mapEntries(holder, (item) => withValue(item, follow(item.value, reference)));
-      const namespace = textAt(holder, "namespace") ?? identify((before[at] ?? resource).node).namespace;
-      const isInReach = (each: Identity & { node: Node }): boolean =>
-        !isNamespaced(each.node) || !namespace || (each.namespace || namespace) === namespace;
-      const targetOf = (name: Node) =>
-        renames.get(`${to === "*" ? kindOf(holder) : to}/${textAt(name)}`)?.find(isInReach);
-      const renamed = (name: Node): Node => {
-        if (name.kind !== "scalar") return mapEntries(name, (item) => withValue(item, renamed(item.value)));
-        const target = targetOf(name);
-        return target && target.next.name !== name.text ? scalar(target.next.name) : name;
-      };
-      const name = get(holder, key);
-      if (!name) return holder;
-      const target = hasNamespace ? targetOf(name) : undefined;
-      const hasMoved = target && target.next.namespace !== target.namespace;
-      return put(hasMoved ? setText(holder, ["namespace"], target.next.namespace) : holder, key, renamed(name));
-    };
     let { node } = resource;
-    for (const reference of BY_KIND.get(kindOf(node)) ?? []) {
-      node = update(node, reference.holder, (holder) => holder && follow(holder, reference));
+    for (const reference of references.get(kindOf(node)) ?? []) {
+      const { namespace } = identify((before[at] ?? resource).node);
+      node = update(node, reference.holder, (holder) => holder && follow(holder, reference, namespace, renamesOf));
     }
     return withNode(resource, node);
   });
+}
+
+/** One object before and after a function. */
+interface Rename {
+  readonly old: Identity;
+  readonly next: Identity;
+  readonly isNamespaced: boolean;
+}
+
+function renamesIn(before: readonly Resource[], after: readonly Resource[], kind: string): Rename[] {
+  const renames: Rename[] = [];
+  for (const [at, { node }] of before.entries()) {
+    if (kindOf(node) === kind)
+      renames.push({ old: identify(node), next: identify(after[at]?.node ?? node), isNamespaced: isNamespaced(node) });
+  }
+  return renames;
+}
+
+/** `home` is the namespace of the resource that holds the reference. */
+function follow(
+  holder: Node,
+  reference: Reference,
+  home: string,
+  renamesOf: (kind: string) => ReadonlyMap<string, readonly Rename[]>,
+): Node {
+  const { to, key, hasNamespace } = reference;
+  if (holder.kind === "list")
+    return mapEntries(holder, (item) => withValue(item, follow(item.value, reference, home, renamesOf)));
+  const name = get(holder, key);
+  if (holder.kind === "scalar" || !name) return holder;
+  const namespace = textAt(holder, "namespace") ?? home;
+  const targetOf = (each: Node): Rename | undefined =>
+    renamesOf(to === "*" ? kindOf(holder) : to)
+      .get(textAt(each) ?? "")
+      ?.find(({ old, isNamespaced }) => !isNamespaced || !namespace || !old.namespace || old.namespace === namespace);
+  const renamed = (each: Node): Node => {
+    if (each.kind !== "scalar") return mapEntries(each, (item) => withValue(item, renamed(item.value)));
+    const next = targetOf(each)?.next.name ?? each.text;
+    return next === each.text ? each : scalar(next);
+  };
+  const target = hasNamespace ? targetOf(name) : undefined;
+  const hasMoved = target && target.next.namespace !== target.old.namespace;
+  return put(hasMoved ? setText(holder, ["namespace"], target.next.namespace) : holder, key, renamed(name));
 }

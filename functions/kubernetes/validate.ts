@@ -58,17 +58,24 @@ function unknownKind(apiVersion: string, kind: string): Flaw {
 }
 
 function checkNames(resource: Node, { isNamespaced }: Kind, flaws: Flaw[]): void {
-  const require = (field: string, pattern: RegExp, rule: string): void => {
-    const text = textAt(resource, "metadata", field);
-    if (!text || pattern.test(text) || isSubstituted(text)) return;
-    const message = `this must be at most ${rule}, with a letter or digit at each end`;
-    flaws.push({ severity: "error", path: ["metadata", field], message });
-  };
-  const [label, kind] = ["63 lower-case letters, digits and dashes", textAt(resource, "kind") ?? ""];
-  if (kind === "Namespace" && !isNamespaced) require("name", DNS_LABEL, label);
-  if (!isNamespaced) return;
-  require("namespace", DNS_LABEL, label);
-  if (!FREELY_NAMED.includes(kind)) require("name", DNS_SUBDOMAIN, "253 lower-case letters, digits, dashes and dots");
+  const kind = textAt(resource, "kind") ?? "";
+  if (!isNamespaced && kind === "Namespace") checkName(resource, "name", DNS_LABEL, flaws);
+  if (isNamespaced) checkName(resource, "namespace", DNS_LABEL, flaws);
+  if (isNamespaced && !FREELY_NAMED.includes(kind)) checkName(resource, "name", DNS_SUBDOMAIN, flaws);
+}
+
+function checkName(resource: Node, field: string, pattern: RegExp, flaws: Flaw[]): void {
+  const text = textAt(get(resource, "metadata"), field);
+  if (!text || pattern.test(text) || isSubstituted(text)) return;
+  const rule =
+    pattern === DNS_LABEL
+      ? "63 lower-case letters, digits and dashes"
+      : "253 lower-case letters, digits, dashes and dots";
+  flaws.push({
+    severity: "error",
+    path: ["metadata", field],
+    message: `this must be at most ${rule}, with a letter or digit at each end`,
+  });
 }
 
 /** `path` is only valid during the call. */

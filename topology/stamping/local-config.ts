@@ -56,7 +56,7 @@ export function withLocalConfig(
 
 /** A package context is made anew, as `kpt pkg get --for-deployment` makes it. The blueprint's own is only a sample. */
 function asContext(old: Resource, data: Readonly<Record<string, string>>): Resource {
-  return withNode(old, put(EMPTY_CONTEXT.node, "data", toNode(data)));
+  return withNode(old, put(setText(old.node, ["metadata", "annotations", LOCAL_CONFIG], "true"), "data", toNode(data)));
 }
 
 export function isVariant(node: Node): boolean {

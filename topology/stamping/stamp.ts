@@ -65,8 +65,9 @@ export async function stamp(
     const isSilent = said.every(({ hasEffect }) => hasEffect);
     const notes = hasSecrets && !isSilent ? censored(said, await redacted()) : said;
     return {
-      ...output,
+      // V8 gives each object that starts with a spread and then adds fields a shape of its own, which is slow to read.
       compiled,
+      ...output,
       variables,
       winners,
       sensitive,
