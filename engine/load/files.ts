@@ -1,6 +1,6 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
-import { readText, realPath } from "../../functions/pipeline/package-files.ts";
+import { emptyFile, readText, realPath } from "../../functions/pipeline/package-files.ts";
 import { parseDocuments } from "../../functions/yaml/parse.ts";
 import { lineOf } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
@@ -46,6 +46,7 @@ export function loadWhatIsValid(
   for (const file of scan(paths, locate).files) {
     attempt(() => {
       const text = readText(locate(file), file, MAX_FLEET_FILE_BYTES);
+      if (text.trim() === "") warnings.push(emptyFile(file));
       // Trees are dropped as they are read, and parsed again only if a problem needs a line.
       const reparsed = once(() => Array.from(parseDocuments(text, file), ({ node }) => node));
       let count = 0;

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Problem } from "../../support/problem.ts";
 import { Fault, fault, type Origin, problem, within } from "../../support/problem.ts";
-import { suggest } from "../../support/wording.ts";
+import { isNear, suggest } from "../../support/wording.ts";
 import { anyFields, decode, maybe, text } from "../validation/decode.ts";
 import { type Collection, get, itemsOf, type Node } from "../yaml/tree.ts";
 import { type Fields, toNode, toValue, type Value } from "../yaml/value.ts";
@@ -87,6 +87,9 @@ export function readApplication(node: Node | undefined, origin: Origin): Applica
     const type = PROFILE_TYPES.find((each) => each === profileType(profile.type));
     if (!type) {
       const message = `no device runs the type "${profile.type}"; ${suggest(profile.type, PROFILE_TYPES)}`;
+      // Passing over a misspelt profile would quietly deploy another one.
+      if (PROFILE_TYPES.some((each) => isNear(profile.type.toLowerCase(), each)))
+        throw fault(message, within(at, "type"));
       unknownProfiles.push(problem(message, within(at, "type")));
       return [];
     }

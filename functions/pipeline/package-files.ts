@@ -75,6 +75,11 @@ export function readPackageFiles(
   return files;
 }
 
+/** A failed export leaves such a file, and what it held would otherwise vanish unseen. */
+export function emptyFile(file: string): Problem {
+  return problem("this file is empty; fill it, or remove it", { file });
+}
+
 /** The path with its links followed. `file` is how a message names it. */
 export function realPath(path: string, file: string): string {
   if (!existsSync(path)) throw fault("this link leads nowhere; mend it, or remove it", { file });

@@ -99,6 +99,21 @@ describe("the command line", () => {
     });
     expect([readAll(stdout)[0], stdout.includes("hush")]).toMatchObject([expected, false]);
   });
+
+  it("connect gives Flux the time that the shipped UPF needs, and Argo CD its Secret and a server-side apply", async () => {
+    const cwd = folder({ "c.yaml": cluster("a", {}, { repository: { url: "git@git.example.com:all.git" } }) });
+    const [flux, argo] = await Promise.all(
+      [["flux"], ["argocd", "--secret", "git"]].map((args) => topovar(["connect", ...args, "--cluster", "a"], { cwd })),
+    );
+    expect([readAll(flux.stdout)[1].spec.timeout, flux.stderr]).toEqual([
+      "20m",
+      expect.stringContaining("pass --secret"),
+    ]);
+    expect(readAll(argo.stdout)).toMatchObject([
+      { spec: { syncPolicy: { syncOptions: ["ServerSideApply=true"] } } },
+      { metadata: { name: "git", labels: { "argocd.argoproj.io/secret-type": "repository" } } },
+    ]);
+  });
 });
 
 describe("explain", () => {
@@ -268,6 +283,19 @@ describe("import", () => {
     });
     expect([report.counts.rendered, read("edge-01/kubernetes/upf/p.yaml")[1].spec]).toEqual([1, nfTemplate.capacity]);
     expect(notes).toMatch(/nfInterfaces: not carried over: Topovar does not allocate/);
+  });
+
+  it("keeps contexts apart whose names differ only at the end, and refuses two that would be one", async () => {
+    const withContexts = (...names) => ({
+      config: { apiVersion: "v1", kind: "Config", contexts: names.map((name) => ({ name })) },
+    });
+    const { written } = await imported(withContexts(`${"a".repeat(70)}-1`, `${"a".repeat(70)}-2`));
+    expect(readAll(written["clusters.yaml"])).toHaveLength(2);
+    const refused = await topovar(["import", folder(withContexts("site_1", "Site-1")), "--out-dir", folder()]);
+    expect([refused.code, refused.stderr]).toEqual([
+      2,
+      expect.stringContaining("would both become the Cluster site-1"),
+    ]);
   });
 
   it("makes Clusters from a kubeconfig and from Cluster API", async () => {

@@ -269,6 +269,42 @@ describeWith(["helm"], "margo-to-flux", () => {
     });
   });
 
+  it("brings a large whole number to a chart intact", async () => {
+    const numbers = ["999999", "10000000", "-1000000", "123456789012"];
+    const [, { spec }] = releases(await toFlux(setting(numbers.map((text, at) => [`n[${at}]`, text]))));
+    const chart = folder({
+      "Chart.yaml": "apiVersion: v2\nname: c\nversion: 1.0.0\n",
+      "templates/v.yaml": 'printed: "{{ range .Values.n }}{{ . }} {{ end }}"\n',
+      "values.yaml": spec.values,
+    });
+    expect(sh("helm", ["template", chart])).toContain(`"${numbers.join(" ")} "`);
+  });
+
+  it.each(["1d", "300"])("refuses the timeout %s, as Flux would", async (timeout) => {
+    const application = JSON.parse(JSON.stringify(APPLICATION).replace('"5m"', `"${timeout}"`));
+    expect(await toFlux(application)).toMatchObject({
+      exitCode: 2,
+      messages: expect.stringMatching(/Flux takes a duration/),
+    });
+  });
+
+  it.each([
+    ["", /this file is empty/],
+    [
+      JSON.stringify({
+        ...APPLICATION,
+        deploymentProfiles: [{ ...APPLICATION.deploymentProfiles[0], type: "HELM" }, ...APPLICATION.deploymentProfiles],
+      }),
+      /did you mean "helm"/,
+    ],
+  ])("is not reached from a margo.yaml that says nothing, or misspells a type %#", async (text, message) => {
+    const rendered = await renderFiles({
+      "app/margo.yaml": text,
+      "fleet.yaml": [cluster("edge"), topology(workload())],
+    });
+    expect(rendered).toMatchObject({ exitCode: 2, messages: expect.stringMatching(message) });
+  });
+
   it("gives the values that helm --set does", async () => {
     const texts = [
       "12",

@@ -89,6 +89,8 @@ describe("input that has no effect", () => {
       ),
       /only to margo\/, which flux does not read.*\[north\]$/,
     ],
+    [fleet({}, { "export.yaml": "" }), /export.yaml: this file is empty/],
+    [fleet({}, { "app/export.yaml": "\n" }), /app\/export.yaml: this file is empty/],
     [withFacts("country: NO"), /more.yaml:5: spec.facts.country: kubectl reads this value as a boolean; put quotes/],
     [withFacts("y: 1"), /spec.facts.y: kubectl reads this key as a boolean/],
     [withFacts("store: 0100"), /spec.facts.store: kubectl reads this value as a number/],

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { parseResources } from "../../functions/krm/files.ts";
 import { identify, isLocalConfig, originIn, type Resource } from "../../functions/krm/resource.ts";
 import { type Application, readApplication } from "../../functions/margo/application.ts";
-import { isKustomization, type PackageFile } from "../../functions/pipeline/package-files.ts";
+import { emptyFile, isKustomization, type PackageFile } from "../../functions/pipeline/package-files.ts";
 import { decode } from "../../functions/validation/decode.ts";
 import { originOf } from "../../functions/yaml/origin.ts";
 import { parseDocuments, parseNode, requireFewParts } from "../../functions/yaml/parse.ts";
@@ -91,7 +91,11 @@ export function readBlueprint(
     resources: resources.filter((each) => each !== declaration),
     templates: files.filter((each) => each.path.endsWith(".hbs")).map(compileFileTemplate),
     application,
-    warnings: [...passedOver, ...(application?.warnings ?? [])],
+    warnings: [
+      ...passedOver,
+      ...files.flatMap(({ text, file }) => (text.trim() === "" ? emptyFile(file) : [])),
+      ...(application?.warnings ?? []),
+    ],
   };
 }
 

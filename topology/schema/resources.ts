@@ -82,6 +82,9 @@ export function readResource(written: Fields, origin: Origin): FleetResource {
       return declared(read, read.spec);
     }
     default:
-      throw fault(`unknown kind; ${suggest(String(document.kind ?? ""), KINDS)}`, within(origin, "kind"));
+      throw fault(
+        `${document.kind ? "unknown kind" : "this is missing"}; ${suggest(String(document.kind ?? ""), KINDS)}`,
+        within(origin, "kind"),
+      );
   }
 }
