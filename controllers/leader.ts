@@ -82,7 +82,7 @@ export class Leader {
 
   close(): void {
     this.#isClosed = true;
-    for (const reconciler of this.#reconcilers.values()) reconciler.close();
+    for (const namespace of [...this.#reconcilers.keys()]) this.#dismiss(namespace);
     for (const timer of this.#stalled.values()) clearTimeout(timer);
   }
 
@@ -137,6 +137,9 @@ export class Leader {
       },
       stamping: stampingLimit(),
       access: new Access(namespace, cache, allowsLocal, blueprintClientFor),
+      onLateEnd: () => {
+        if (!this.#isClosed && !this.#reconcilers.has(namespace)) this.#dismiss(namespace);
+      },
       onPushed: ({ survey, commit }) => {
         const { address } = survey.branch;
         metrics.commits.inc();

@@ -46,6 +46,8 @@ export interface Context extends Timing, Pick<WorkerContext, "onPushed" | "onFai
   readonly inventory: string | undefined;
   /** Work is under way for these Topologies, or for any whose spec is new. */
   readonly onProgress: (snapshot: NamespaceSnapshot, topologies: ReadonlySet<string>) => void;
+  /** Work that was under way when the reconciler was closed has ended. It may have opened things meanwhile. */
+  readonly onLateEnd: () => void;
   readonly onResult: (result: NamespaceResult) => void;
 }
 
@@ -138,7 +140,7 @@ export class Reconciler {
     [this.#changed, this.#isRebuilding] = [new Set(), true];
     const snapshot = await snapshotOf(this.#namespace, inventory, cache, access);
     this.#isRebuilding = false;
-    if (this.#isClosed) return;
+    if (this.#isClosed) return this.#context.onLateEnd();
     const dependence = new Map(snapshot.scope.fleet.clusters.map((each) => [each.name, dependenceOf(snapshot, each)]));
     const before = this.#present;
     const isAll =

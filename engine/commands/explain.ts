@@ -1,6 +1,5 @@
 import { MASK } from "../../functions/validation/rules.ts";
 import { printInline } from "../../functions/yaml/print.ts";
-import { entriesOf, get, textAt } from "../../functions/yaml/tree.ts";
 import { own, toNode, type Value } from "../../functions/yaml/value.ts";
 import { fault, type Location, locate, type Problem, problemsOf, within } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
@@ -10,7 +9,7 @@ import type { Fleet } from "../../topology/fleet/fleet.ts";
 import { namesOf, type Workload, workloadsOf } from "../../topology/fleet/layers.ts";
 import { termsOf } from "../../topology/fleet/selection.ts";
 import type { Chain, Setter } from "../../topology/inputs/inputs.ts";
-import { isSecret, SECRET_FIELDS, textsIn } from "../../topology/inputs/secrets.ts";
+import { secretDataOf, textsIn } from "../../topology/inputs/secrets.ts";
 import { type Cluster, ownerOf } from "../../topology/schema/resources.ts";
 import type { FieldChange } from "../../topology/secrets/masking.ts";
 import type { CompiledWorkload } from "../../topology/stamping/compiled-workload.ts";
@@ -164,15 +163,10 @@ async function explainVariant(
 
 /** An input that is a Secret's value is Secret data, marked or not. */
 function inputsInSecrets({ objects, variables }: Variant): string[] {
-  const secrets = [...objects.values()].filter(({ node }) => isSecret(node));
-  const data = new Set(
-    secrets.flatMap(({ node }) =>
-      SECRET_FIELDS.flatMap((field) => entriesOf(get(node, field)).map(({ value }) => textAt(value))),
-    ),
+  const data = new Set([...objects.values()].flatMap(({ node }) => secretDataOf(node)));
+  return Object.keys(variables.inputs).filter((name) =>
+    textsIn(own(variables.inputs, name)).some((text) => text !== "" && data.has(text)),
   );
-  const isData = (text: string): boolean =>
-    text !== "" && (data.has(text) || data.has(Buffer.from(text).toString("base64")));
-  return Object.keys(variables.inputs).filter((name) => textsIn(own(variables.inputs, name)).some(isData));
 }
 
 function explainInput(

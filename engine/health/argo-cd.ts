@@ -45,8 +45,14 @@ export async function observeArgo(get: GetObject, url: string): Promise<Observat
   if (sync.status !== "Synced") return { reason: `Argo CD's sync status is ${sync.status}` };
   if (health?.status !== "Healthy" && health?.status !== "Degraded")
     return { reason: `Argo CD's health is ${health?.status ?? "Unknown"}`, breaksSoak: true };
-  const since = latestTime(health.lastTransitionTime, operation?.finishedAt);
-  return observationOf(revisionIn(sync), { healthy: health.status === "Healthy", since, agent });
+  // Older releases do not say when the health last changed.
+  const since = health.lastTransitionTime ? latestTime(health.lastTransitionTime, operation?.finishedAt) : undefined;
+  return observationOf(revisionIn(sync), {
+    healthy: health.status === "Healthy",
+    since,
+    isSinceMoving: since === undefined,
+    agent,
+  });
 }
 
 /** The cluster may reach the repository by another protocol or host name. */

@@ -12,7 +12,7 @@ import {
 const stageSchema = z
   .object({
     commit: text,
-    errors: z.array(z.unknown()).default([]),
+    errors: z.array(z.object({ code: text })).default([]),
     errorSummary: z.object({ totalCount: z.number().optional() }).optional(),
   })
   .optional();
@@ -33,6 +33,7 @@ const resourceGroupSchema = z.object({
     .optional(),
 });
 
+const FETCH_ERROR = "2004";
 const NAME = "Config Sync";
 const SYNCING: Unknown = { reason: `${NAME} is still syncing` };
 const UNCHECKED: Unknown = { reason: `${NAME} reports on no resource; set spec.override.statusMode to enabled` };
@@ -41,6 +42,8 @@ export async function observeConfigSync(get: GetObject): Promise<Observation | U
   const { spec, status } = rootSyncSchema.safeParse(await get("configsync.gke.io/v1beta1", "rootsyncs")).data ?? {};
   const syncing = status?.conditions.find(({ type }) => type === "Syncing");
   const since = latestTime(syncing?.lastTransitionTime);
+  if (status?.source?.errors.some(({ code }) => code === FETCH_ERROR))
+    return { reason: `${NAME} cannot fetch the repository` };
   const broken = [status?.source, status?.rendering, status?.sync].find(
     (each) => each?.errors.length || each?.errorSummary?.totalCount,
   );

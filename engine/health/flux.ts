@@ -19,9 +19,12 @@ const kustomizationSchema = z.object({
       suspend: z.boolean().optional(),
       interval: text,
       retryInterval: text,
+      timeout: text,
       namePrefix: text,
       nameSuffix: text,
-      healthChecks: z.array(z.object({ apiVersion: text, kind: z.string(), name: z.string() })).optional(),
+      healthChecks: z
+        .array(z.object({ apiVersion: text, kind: z.string(), name: z.string(), namespace: text }))
+        .optional(),
     })
     .default({}),
   status: z.object({
@@ -87,8 +90,11 @@ function healthySince({ spec, status }: Kustomization): number | undefined {
   const first = latestTime(last.firstReconciled);
   const interrupted = latestTime(...earlier.map(({ lastReconciled }) => lastReconciled));
   if (first === undefined || interrupted === undefined || interrupted <= first) return first;
-  // An entry keeps its first time when it returns to the front. It came back at the latest with the retry after that.
-  const retried = interrupted + durationMs(spec.retryInterval ?? spec.interval ?? "");
+  // An entry keeps its first time when it returns to the front. It came back at the latest when the next retry would time out.
+  const retried =
+    interrupted +
+    durationMs(spec.retryInterval ?? spec.interval ?? "") +
+    durationMs(spec.timeout ?? spec.interval ?? "");
   return Math.min(retried, latestTime(last.lastReconciled) ?? retried);
 }
 
@@ -103,11 +109,12 @@ function coverageOf({ spec, status }: Kustomization): AgentCoverage {
     const [, name = "", group = "", kind = ""] = /^[^_]*_(.*)_([^_]*)_([^_]*)$/.exec(id) ?? [];
     return { group, kind, name: asPublished(name.replaceAll("__", ":")) };
   });
+  const ids = new Set(status.inventory?.entries.map(({ id }) => id));
   // Without an apiVersion, Flux takes a health check to be of apps/v1.
-  const checks = (spec.healthChecks ?? []).map(({ apiVersion = "apps/v1", kind, name }) => ({
-    group: groupOf(apiVersion),
-    kind,
-    name: asPublished(name),
-  }));
+  const checks = (spec.healthChecks ?? []).flatMap(({ apiVersion = "apps/v1", kind, name, namespace }) => {
+    const group = groupOf(apiVersion);
+    const isElsewhere = status.inventory && namespace && !ids.has([namespace, name, group, kind].join("_"));
+    return isElsewhere ? [] : { group, kind, name: asPublished(name) };
+  });
   return { name: "Flux", applied, checked: spec.wait ? undefined : checks };
 }

@@ -11,7 +11,7 @@ import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
 
 /** `problems` says why. */
-export const UNREADABLE: Unknown = { reason: "its health cannot be read" };
+export const UNREADABLE: Unknown = { reason: "its health cannot be read", breaksSoak: true };
 
 export interface Observed {
   /** Each cluster's health on what is published, by the id of the proposal. */
@@ -40,9 +40,14 @@ export async function observe(
       if (!observation) return;
       if (!("commit" in observation)) return setUnknown(proposals, observation);
       const commit = wholeCommitId(observation, survey.tips.branch, cluster);
+      const [leftOut, applied] = partition(
+        proposals,
+        (each) => each.kind === "current" && each.isChangeLeftOut === true,
+      );
+      setUnknown(leftOut, { reason: "a kustomization in its repository leaves out a file that this change touched" });
       // The usual case needs no reading: the cluster runs the tip, and nobody has edited the workload there.
       const [plain, others] = partition(
-        proposals,
+        applied,
         (each) => commit === survey.tips.branch && each.handEdits.length === 0,
       );
       setUnknown(others, {

@@ -1,5 +1,5 @@
 import { groupBy } from "../../support/collections.ts";
-import { parseDocuments } from "../yaml/parse.ts";
+import { type Document, parseDocuments } from "../yaml/parse.ts";
 import { printDocuments, printJson } from "../yaml/print.ts";
 import { fileOf, type Resource, requireResource } from "./resource.ts";
 
@@ -8,13 +8,18 @@ export type Files = ReadonlyMap<string, string>;
 
 /** The resources in one file of a package. `file` is how messages name it. */
 export function parseResources(text: string, file: string, place: Pick<Resource, "package" | "path">): Resource[] {
-  return Array.from(parseDocuments(text, file), ({ node, frame }, index) => ({
+  return [...parseDocuments(text, file)].filter(holdsSomething).map(({ node, frame }, index) => ({
     node: requireResource(node, file),
     frame,
     package: place.package,
     path: place.path,
     index,
   }));
+}
+
+/** kustomize passes over a document that is only `{}` or `[]`. */
+export function holdsSomething({ node }: Document): boolean {
+  return node.kind === "scalar" || node.entries.length > 0;
 }
 
 /** Prints each resource into its file. */

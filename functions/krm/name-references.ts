@@ -166,6 +166,10 @@ function follow(
     return next === each.text ? each : scalar(next);
   };
   const target = hasNamespace ? targetOf(name) : undefined;
-  const hasMoved = target && target.next.namespace !== target.old.namespace;
+  // A reference into a namespace of its own does not mean an object that has none.
+  const hasMoved =
+    target &&
+    target.next.namespace !== target.old.namespace &&
+    (target.old.namespace || "default") === (namespace || "default");
   return put(hasMoved ? setText(holder, ["namespace"], target.next.namespace) : holder, key, renamed(name));
 }

@@ -42,12 +42,12 @@ function typeOf(schema: Node | undefined): Type {
       return mapType(schema as Node, textAt(schema, "x-kubernetes-embedded-resource") === "true" ? commonFields() : []);
     case "array":
       return { name: "list", items: once(() => typeOf(get(schema, "items"))) };
-    case "string": {
+    case "string":
+    case "integer": {
       const choices = get(schema, "enum");
       return { name, choices: choices && itemsOf(choices).map((each) => textAt(each) ?? "") };
     }
     case "boolean":
-    case "integer":
     case "number":
       return { name };
     default:

@@ -1,4 +1,4 @@
-import { get, type Node, textAt } from "../yaml/tree.ts";
+import { EMPTY_LIST, get, type Node, scalar, textAt } from "../yaml/tree.ts";
 import { own } from "../yaml/value.ts";
 import { isBuiltInApi } from "./types.ts";
 
@@ -22,15 +22,16 @@ const FIXED: Readonly<Record<string, readonly string[]>> = {
   IngressClass: ["spec.controller"],
   CustomResourceDefinition: ["spec.scope"],
 };
+const DEFAULTS: Readonly<Record<string, Node>> = { "spec.volumeClaimTemplates": EMPTY_LIST, type: scalar("Opaque") };
 /** A ConfigMap or a Secret may be marked `immutable`. */
 const MARKED = ["data", "binaryData", "stringData", "type"];
 
-/** Each field of the resource that cannot change, with its value. One that is left out may have that value by default. */
+/** Each field of the resource that cannot change, with its value. One that is left out counts only if its default is known. */
 export function fixedFieldsOf(resource: Node): [field: string, value: Node][] {
   const fields = textAt(resource, "immutable") === "true" ? MARKED : own(FIXED, textAt(resource, "kind") ?? "");
   if (!fields || !isBuiltInApi(textAt(resource, "apiVersion") ?? "")) return [];
   return fields.flatMap((field) => {
-    const value = get(resource, ...field.split("."));
+    const value = get(resource, ...field.split(".")) ?? own(DEFAULTS, field);
     return value ? [[field, value]] : [];
   });
 }

@@ -22,8 +22,8 @@ export function isOldInteger({ raw, text }: Scalar): boolean {
   return raw === text && OLD_INTEGER.test(text);
 }
 
-function isText({ value }: Scalar): boolean {
-  return typeof value === "string";
+function isText(scalar: Scalar): boolean {
+  return typeof scalar.value === "string" && !isOldInteger(scalar);
 }
 
 function isInteger(scalar: Scalar): boolean {
@@ -55,3 +55,8 @@ export const SCALAR_TYPES: Readonly<Record<ScalarTypeName, ScalarType>> = {
     accepts: (each) => typeof each.value === "number" || isOldInteger(each) || QUANTITY.test(each.text),
   },
 };
+
+/** Flux can put a value of any type in place of `${name}` before it applies. */
+export function isSubstituted(text: string): boolean {
+  return text.includes("${");
+}

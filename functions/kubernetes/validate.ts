@@ -4,7 +4,8 @@ import { describeType } from "../validation/decode.ts";
 import type { Entry } from "../yaml/tree.ts";
 import { type Collection, get, type Node, type Scalar, textAt } from "../yaml/tree.ts";
 import type { CustomKinds } from "./custom-kinds.ts";
-import { isOldBoolean, SCALAR_TYPES } from "./scalars.ts";
+import { nameFlaws } from "./names.ts";
+import { isOldBoolean, isOldInteger, isSubstituted, SCALAR_TYPES } from "./scalars.ts";
 import type { Kind, Type } from "./types.ts";
 import { ANY_RESOURCE, builtInKinds, groupOf, isBuiltInApi, KUBERNETES_VERSION, versionsServing } from "./types.ts";
 
@@ -16,11 +17,6 @@ export interface Flaw {
 }
 
 const MAX_FLAWS = 20;
-const DNS_LABEL = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/;
-const DNS_SUBDOMAIN = /^(?=.{1,253}$)[a-z\d](?:[a-z\d-]*[a-z\d])?(?:\.[a-z\d](?:[a-z\d-]*[a-z\d])?)*$/;
-/** The namespaced kinds that take nearly any name. */
-const FREELY_NAMED = ["Role", "RoleBinding", "PodDisruptionBudget", "Event"];
-
 /** Checks a resource against its kind's schema. Parts that many variants share are checked once. */
 export function flawsOf(resource: Collection, customKinds: CustomKinds): { flaws: Flaw[]; kind: Kind | undefined } {
   const flaws: Flaw[] = [];
@@ -29,7 +25,7 @@ export function flawsOf(resource: Collection, customKinds: CustomKinds): { flaws
   // The sync agent decrypts such a document first, which changes its values' types and drops this field.
   if (resource.validAs === type || get(resource, "sops")) return { flaws, kind };
   check(resource, type, [], flaws);
-  if (kind) checkNames(resource, kind, flaws);
+  flaws.push(...nameFlaws(resource, kind));
   if (flaws.length > 0) resource.validAs = undefined;
   return { flaws, kind };
 }
@@ -55,27 +51,6 @@ function unknownKind(apiVersion: string, kind: string): Flaw {
   const advice = others.length > 0 ? `it has ${others.join(" and ")}` : suggest(kind, builtInKinds(apiVersion).keys());
   const message = `Kubernetes ${KUBERNETES_VERSION} has no ${kind} in ${apiVersion}; ${advice}`;
   return { severity: "warning", path: [others.length > 0 ? "apiVersion" : "kind"], message };
-}
-
-function checkNames(resource: Node, { isNamespaced }: Kind, flaws: Flaw[]): void {
-  const kind = textAt(resource, "kind") ?? "";
-  if (!isNamespaced && kind === "Namespace") checkName(resource, "name", DNS_LABEL, flaws);
-  if (isNamespaced) checkName(resource, "namespace", DNS_LABEL, flaws);
-  if (isNamespaced && !FREELY_NAMED.includes(kind)) checkName(resource, "name", DNS_SUBDOMAIN, flaws);
-}
-
-function checkName(resource: Node, field: string, pattern: RegExp, flaws: Flaw[]): void {
-  const text = textAt(get(resource, "metadata"), field);
-  if (!text || pattern.test(text) || isSubstituted(text)) return;
-  const rule =
-    pattern === DNS_LABEL
-      ? "63 lower-case letters, digits and dashes"
-      : "253 lower-case letters, digits, dashes and dots";
-  flaws.push({
-    severity: "error",
-    path: ["metadata", field],
-    message: `this must be at most ${rule}, with a letter or digit at each end`,
-  });
 }
 
 /** `path` is only valid during the call. */
@@ -110,7 +85,7 @@ function mismatch(node: Node, type: Exclude<Type, { name: "any" }>): Omit<Flaw, 
     if (node.value === null || isSubstituted(node.text)) return undefined;
   }
   const wanted = isScalarType ? SCALAR_TYPES[type.name].title : `a ${type.name}`;
-  const found = node.kind === "scalar" ? describeType(node.value) : `a ${node.kind}`;
+  const found = node.kind === "scalar" ? describeType(isOldInteger(node) ? 0 : node.value) : `a ${node.kind}`;
   if (wanted.startsWith(found) || (wanted.includes("number") && found === "a number"))
     return { severity: "error", message: `this must be ${wanted}` };
   const advice = node.kind === "scalar" && wanted.startsWith("text") ? "; put quotes around it" : "";
@@ -123,9 +98,4 @@ function oddity(node: Scalar, name: string, choices: readonly string[] | undefin
     return { severity: "warning", message: "kubectl and Argo CD read this word as a boolean; put quotes around it" };
   if (!choices || choices.includes(node.text) || isSubstituted(node.text)) return undefined;
   return { severity: "error", message: `this must be one of ${listSome(choices, 20)}` };
-}
-
-/** Flux can put a value of any type in place of `${name}` before it applies. */
-function isSubstituted(text: string): boolean {
-  return text.includes("${");
 }

@@ -1,18 +1,18 @@
 import { posix } from "node:path";
 import type { Budget } from "../../support/budget.ts";
-import { memoize, once } from "../../support/collections.ts";
+import { memoize } from "../../support/collections.ts";
 import { Fault, fault, type Problem, place, placed, problem, problemsOf, within } from "../../support/problem.ts";
-import { suggest } from "../../support/wording.ts";
 import type { Config, KrmFunction, Outcome, Result, Step } from "../krm/function.ts";
 import { shortName } from "../krm/image.ts";
-import { fileOf, identify, insidePath, originIn, type Resource } from "../krm/resource.ts";
+import { fileOf, insidePath, originIn, type Resource } from "../krm/resource.ts";
 import { compileSelection } from "../krm/selector.ts";
 import { printInline } from "../yaml/print.ts";
 import type { Collection } from "../yaml/tree.ts";
 import { toNode } from "../yaml/value.ts";
 import { compileCondition } from "./condition.ts";
-import type { Call, FunctionEntry } from "./kptfile.ts";
+import type { Call } from "./kptfile.ts";
 import type { Runtime } from "./runtime.ts";
+import { selectorEffects } from "./selector-effects.ts";
 
 /** A config that differs for every cluster must not be kept long enough to burden the garbage collector. */
 export const MAX_CONFIGS = 16;
@@ -51,9 +51,7 @@ export function prepareCall(call: Call, home: string, site: PackageSite): Prepar
   const name = callName(call);
   const { prepare, obstacles } = functionFor(call, posix.join(site.directory, home), site.runtime);
   const isWanted = entry.when ? compileCondition(entry.when, within(origin, "when")) : undefined;
-  const matched = once(
-    (): Note => ({ ...problem("", within(origin, "selectors")), severity: "info", hasEffect: true }),
-  );
+  const effectsOn = selectorEffects(call, name);
   const configOf = configSource(call, home, site.root);
   const isSelected =
     entry.selectors || entry.exclude ? compileSelection(entry.selectors ?? [], entry.exclude ?? []) : undefined;
@@ -74,12 +72,7 @@ export function prepareCall(call: Call, home: string, site: PackageSite): Prepar
 
   const run = async (resources: readonly Resource[], notes: Note[], budget: Budget): Promise<readonly Resource[]> => {
     const given = isSelected ? resources.filter(isSelected) : resources;
-    if (entry.selectors?.length)
-      notes.push(
-        given.length > 0
-          ? matched()
-          : { ...matched(), hasEffect: false, message: matchesNothing(name, entry, resources) },
-      );
+    notes.push(...effectsOn(resources));
     if (isWanted && !isWanted(given, budget)) return resources;
     let outcome: Outcome;
     try {
@@ -112,18 +105,6 @@ function functionFor(
     const placedError = place(error, origin);
     return { prepare: () => () => Promise.reject(placedError), obstacles: placedError.problems };
   }
-}
-
-function matchesNothing(name: string, { selectors = [] }: FunctionEntry, resources: readonly Resource[]): string {
-  const hints = selectors.flatMap((selector) =>
-    (["kind", "name", "namespace"] as const).flatMap((field) => {
-      const [wanted, present] = [selector[field], new Set(resources.map(({ node }) => identify(node)[field]))];
-      return wanted && !present.has(wanted)
-        ? `: none has the ${field} "${wanted}"; ${suggest(wanted, [...present].filter(Boolean))}`
-        : [];
-    }),
-  );
-  return `${name} gets no resource on any cluster${hints[0] ?? ""}`;
 }
 
 function configSource({ entry, origin }: Call, home: string, root: string): (all: readonly Resource[]) => Config {

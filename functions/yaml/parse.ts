@@ -29,10 +29,10 @@ const MAX_KEPT_PARTS = 6_000_000;
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-/** A file's text, without its byte order mark and with Unix line ends. */
+/** A file's text, without byte order marks (files that were joined have several) and with Unix line ends. */
 export function decodeText(bytes: Uint8Array, file: string): string {
   try {
-    return utf8.decode(bytes).replace(/\r\n?/g, "\n");
+    return utf8.decode(bytes).replace(/\r\n?/g, "\n").replaceAll("\n\ufeff", "\n");
   } catch {
     throw fault("this is not UTF-8 text; save it as UTF-8", { file });
   }

@@ -1,6 +1,6 @@
 import { CST, Lexer } from "yaml";
 import { fault } from "../../support/problem.ts";
-import { quote } from "./spelling.ts";
+import { plainScalar, quote } from "./spelling.ts";
 
 // Kubernetes' tools read YAML with Go's library, which differs from the standard in a few places. Text that only one of
 // the two can read is respelled here so that both read it alike. No line is added or taken away.
@@ -29,24 +29,66 @@ export interface Standardized {
   readonly continued: ReadonlyMap<number, number>;
 }
 
+/** The text as the standard has it. */
 export function standardized(source: string): Standardized {
-  const continued = new Map<number, number>();
-  let [text, line, previous] = ["", 1, ""];
-  for (const [lexeme, indent] of lexLeniently(source)) {
-    const type = previous === CST.SCALAR ? "plain" : CST.tokenType(lexeme);
-    // Go takes a comment that touches the quote or bracket before it.
-    if (type === "comment" && /["'\]}]$/.test(previous)) text += " ";
-    previous = lexeme;
-    if (type === "doc-mode" || type === "scalar" || type === "flow-error-end") continue;
-    text += type === "double-quoted-scalar" ? respelled(lexeme) : lexeme;
-    for (const _ of lexeme.matchAll(/\n/g)) {
-      line++;
-      if (indent > 0) continued.set(line, indent);
-    }
-  }
+  const { text, continued } = respell(source);
   const indented = (each: string, at: number): string =>
     each.replace(/^ *(?=.)/, (spaces) => spaces.padEnd(continued.get(at + 1) ?? 0));
   return { text: continued.size > 0 ? text.split("\n").map(indented).join("\n") : text, continued };
+}
+
+/** A blueprint's text as kustomize, and so Flux, can build it. */
+export function asBuildable(source: string): string {
+  return /[?\t]|[\s{,][-+]?(?:\d[\w.]{0,20}|true|false|null) ?:\s/i.test(source) ? respell(source).text : source;
+}
+
+/** One piece of the text, and what lies around it. */
+interface Lexeme {
+  readonly text: string;
+  readonly type: ReturnType<typeof CST.tokenType> | "plain";
+  /** The indentation that the standard asks for, inside quotes or brackets. */
+  readonly indent: number;
+  readonly isInFlow: boolean;
+}
+
+function respell(source: string): Standardized {
+  const continued = new Map<number, number>();
+  let [text, line] = ["", 1];
+  let [before, current]: (Lexeme | undefined)[] = [];
+  const advance = (next: Lexeme | undefined): void => {
+    if (current) text += spellingOf(current, before, next);
+    for (const _ of current?.text.matchAll(/\n/g) ?? []) {
+      line++;
+      if (current?.indent) continued.set(line, current.indent);
+    }
+    [before, current] = [current, next];
+  };
+  for (const lexeme of lexLeniently(source)) advance(lexeme);
+  advance(undefined);
+  return { text, continued };
+}
+
+function spellingOf({ text, type, isInFlow }: Lexeme, before: Lexeme | undefined, next: Lexeme | undefined): string {
+  switch (type) {
+    case "double-quoted-scalar":
+      return withReadableEscapes(text);
+    // Go takes a comment that touches the quote, bracket or comma before it.
+    case "comment":
+      return /["'[\]{},]$/.test(before?.text ?? "") ? ` ${text}` : text;
+    // Go takes no tab after a dash, or on a line that holds nothing.
+    case "space": {
+      const isEmptyLine =
+        (before?.text ?? "\n").endsWith("\n") && (next?.type === "newline" || next?.type === "comment");
+      return isEmptyLine || before?.type === "seq-item-ind" ? text.replaceAll("\t", " ") : text;
+    }
+    // kustomize fails on a key that is not text, and Go on a question mark between brackets.
+    case "plain": {
+      const isOddKey = next?.type === "map-value-ind" && text !== "" && typeof plainScalar(text).value !== "string";
+      return isOddKey || (isInFlow && text.includes("?") && !text.includes("\n")) ? quote(text) : text;
+    }
+    default:
+      return text;
+  }
 }
 
 /** What the library's lexer keeps to itself: how far the next line must be indented, and how many brackets are open. */
@@ -55,8 +97,8 @@ interface LexerState {
   readonly flowLevel: number;
 }
 
-/** Inside quotes and brackets, Go asks for no indentation. Each lexeme comes with what the standard would ask for. */
-function* lexLeniently(source: string): Generator<[lexeme: string, indent: number]> {
+/** Inside quotes and brackets, Go asks for no indentation. The lexer is told so while it reads those. */
+function* lexLeniently(source: string): Generator<Lexeme> {
   const lexer = new Lexer();
   const state = lexer as unknown as LexerState;
   let indent = 0;
@@ -70,11 +112,18 @@ function* lexLeniently(source: string): Generator<[lexeme: string, indent: numbe
       return next;
     });
   }
-  for (const lexeme of lexer.lex(source)) yield [lexeme, indent];
+  let isPlain = false;
+  for (const text of lexer.lex(source)) {
+    const type: Lexeme["type"] = isPlain ? "plain" : CST.tokenType(text);
+    isPlain = type === "scalar";
+    // These three are marks that the lexer adds, and no part of the text.
+    if (type !== "scalar" && type !== "doc-mode" && type !== "flow-error-end")
+      yield { text, type, indent, isInFlow: state.flowLevel > 0 };
+  }
 }
 
 /** Go cannot read `\/`, or the two escapes that JSON writes for an emoji. The standard has no `\'`. */
-function respelled(quoted: string): string {
+function withReadableEscapes(quoted: string): string {
   return quoted
     .replace(ESCAPE, (written, high?: string, low?: string, needless?: string) =>
       high && low ? String.fromCharCode(Number.parseInt(high, 16), Number.parseInt(low, 16)) : (needless ?? written),

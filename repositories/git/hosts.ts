@@ -21,7 +21,6 @@ const HANGING_MS = 3000;
 interface Host {
   readonly slots: LimitFunction;
   readonly lanes: Map<string | undefined, Lane>;
-  pausedUntil: number;
 }
 
 /** One tenant's calls to one host. Each lane has only as many in the host's queue as there are slots, so tenants take turns. */
@@ -31,6 +30,8 @@ interface Lane {
   readonly hanging: Set<string>;
   readonly hangingLimit: LimitFunction;
   faults: number;
+  /** Hosts limit the rate of each account, so one tenant's limit is not another's. */
+  pausedUntil: number;
 }
 
 /** Paces the calls to each git host, and knows which failures are worth another try. */
@@ -46,7 +47,7 @@ export class Hosts {
     const [host, lane] = this.#laneOf(remote);
     const inLane = (): Promise<GitResult> =>
       lane.limit(async () => {
-        while (performance.now() < host.pausedUntil) await sleep(host.pausedUntil - performance.now());
+        while (performance.now() < lane.pausedUntil) await sleep(lane.pausedUntil - performance.now());
         const result = await (remote.tenant === undefined ? call() : inSharedSlot(host.slots, call));
         lane.faults = !result.isOk && attemptsFor(result) > 1 ? lane.faults + 1 : 0;
         if (TIMED_OUT.test(result.stderr)) lane.hanging.add(remote.url);
@@ -56,13 +57,13 @@ export class Hosts {
     return lane.hanging.has(remote.url) ? lane.hangingLimit(inLane) : inLane();
   }
 
-  /** Waits, and says yes, if a failed `attempt` (from 1) deserves another. A rate limit makes the whole host wait. */
+  /** Waits, and says yes, if a failed `attempt` (from 1) deserves another. A rate limit makes the whole lane wait. */
   async shouldRetry(remote: Remote, result: GitResult, attempt: number): Promise<boolean> {
-    const [host, lane] = this.#laneOf(remote);
+    const [, lane] = this.#laneOf(remote);
     const isRateLimited = RATE_LIMITED.test(result.stderr);
     if (attempt >= attemptsFor(result) || (lane.faults > FAULTS_WHEN_DOWN && !isRateLimited)) return false;
     const delay = FIRST_DELAY_MS * 2 ** (attempt - 1) * (0.75 + Math.random() / 2);
-    if (isRateLimited) host.pausedUntil = Math.max(host.pausedUntil, performance.now() + 2 * delay);
+    if (isRateLimited) lane.pausedUntil = Math.max(lane.pausedUntil, performance.now() + 2 * delay);
     await sleep(delay);
     return true;
   }
@@ -78,12 +79,13 @@ export class Hosts {
 
   #laneOf({ host: name, tenant }: Remote): [Host, Lane] {
     const concurrency = this.#concurrency ?? (name === "" ? availableParallelism() * 2 : DEFAULT_CONCURRENCY);
-    const host = ensure(this.#hosts, name, () => ({ slots: pLimit(concurrency), lanes: new Map(), pausedUntil: 0 }));
+    const host = ensure(this.#hosts, name, () => ({ slots: pLimit(concurrency), lanes: new Map() }));
     const lane = (): Lane => ({
       limit: pLimit(concurrency),
       hanging: new Set(),
       hangingLimit: pLimit(Math.ceil(concurrency / 2)),
       faults: 0,
+      pausedUntil: 0,
     });
     return [host, ensure(host.lanes, tenant, lane)];
   }

@@ -32,6 +32,13 @@ it("keeps slots for other namespaces, and for a namespace's own repositories tha
   );
 });
 
+it("does not make one namespace wait out another's rate limit", async () => {
+  const hosts = new Hosts(2);
+  hosts.shouldRetry({ host: "h", tenant: "limited" }, { stderr: "HTTP 429" }, 4);
+  const call = (tenant) => hosts.run({ host: "h", url: "u", tenant }, async () => OK).then(() => tenant);
+  expect(await Promise.race([call("limited"), call("other")])).toBe("other");
+});
+
 describeWith(["kube-apiserver", "etcd", "kubectl"], "the controller's tenants", () => {
   const management = managementCluster();
   const FLAGS = ["--no-leader-election", "--allow-local-repositories"];

@@ -25,7 +25,7 @@ const SUCCEEDED = "ReconciliationSucceeded";
 const flux = (ready, reason, fields, spec = { wait: true }) => ({
   kustomizations: {
     metadata: { generation: 2 },
-    spec: { interval: "10m", retryInterval: "1h", ...spec },
+    spec: { interval: "10m", retryInterval: "20m", timeout: "40m", ...spec },
     status: {
       observedGeneration: 2,
       lastAppliedRevision: `main@sha1:${OLD}`,
@@ -91,11 +91,11 @@ describe("what agents report", () => {
     ],
     ["flux", flux("True", "", { observedGeneration: 1 }), /still applying/],
     ["flux", flux("True", "", {}, { wait: true, suspend: true }), /suspended/],
-    ["flux", flux("True", "", {}, {}), /does not check this workload's health/],
+    ["flux", flux("True", "", {}, {}), /does not check all of this workload's health/],
     ["flux", flux("True", "", {}, { healthChecks: [{ kind: "Deployment", name: "other" }] }), /does not check/],
     ["flux", flux("True", "", {}, { healthChecks: [{ kind: "Deployment", name: "web" }] }), { healthy: true }],
-    ["flux", flux("True", "", holding("_shop__Namespace")), /has not applied this workload$/],
-    ["flux", flux("True", "", holding("shop_web__Service")), /has not applied this workload's Deployment/],
+    ["flux", flux("True", "", holding("_shop__Namespace")), /has not applied/],
+    ["flux", flux("True", "", holding("shop_web__Service")), /has not applied/],
     [
       "flux",
       flux("True", "", holding("moved_x-web_apps_Deployment"), { wait: true, namePrefix: "x-" }),
@@ -106,6 +106,18 @@ describe("what agents report", () => {
     ["config-sync", configSync([["Current", OLD]]), /still syncing/],
     ["config-sync", configSync([["Failed"]]), { commit: NEW, healthy: false }],
     ["config-sync", configSync([], { sync: { commit: OLD, errors: [{}] } }), { commit: OLD, healthy: false }],
+    ["config-sync", configSync([["Current"]], { source: { commit: NEW, errors: [{ code: "2004" }] } }), /cannot fetch/],
+    [
+      "flux",
+      flux("True", "", {}, { healthChecks: [{ kind: "Deployment", name: "web", namespace: "other" }] }),
+      /does not check/,
+    ],
+    [
+      "flux",
+      flux("True", "", {}, { healthChecks: [{ apiVersion: "v1", kind: "Service", name: "web" }] }),
+      /does not check/,
+    ],
+    ["argocd", argo("Synced", "Healthy"), { since: undefined, isSinceMoving: true }],
     ["config-sync", configSync([]), /statusMode/],
     ["config-sync", configSync([["Current"]], {}, { override: { statusMode: "disabled" } }), /statusMode/],
     ["argocd", argo("Synced", "Healthy"), { commit: NEW, healthy: true }],
@@ -137,7 +149,9 @@ describe("what agents report", () => {
 
   it("is nothing about a workload that is only in margo/", async () => {
     const seen = await AGENT_KINDS.flux.observe(async () => flux("True").kustomizations);
-    expect(healthOf(seen, ["ApplicationDeployment/1", "Component/app/web"]).reason).toMatch(/does not read margo/);
+    expect(healthOf(seen, ["Namespace/shop", "ApplicationDeployment/1", "Component/app/web"]).reason).toMatch(
+      /does not read margo/,
+    );
   });
 
   it.each([
@@ -224,7 +238,9 @@ describe("a rollout whose canary runs an old Flux", () => {
   it("says why it waits, and for which cluster", async () => {
     const { canary, after } = await withCanary();
     canary.spec = {};
-    expect((await after(1)).messages).toMatch(/waiting for wave c: .*c1: Flux does not check this workload's health/);
+    expect((await after(1)).messages).toMatch(
+      /waiting for wave c: .*c1: Flux does not check all of this workload's health/,
+    );
   });
 });
 
@@ -261,6 +277,20 @@ describe("a person's kustomization", () => {
     expect((await fleet.publish()).messages).toContain(
       'held: kubernetes/app/kustomization.yaml: the agent applies only what this lists; add "- new.yaml"',
     );
+  });
+
+  it("keeps a canary from vouching for a change to a file that it leaves out", async () => {
+    const fleet = await staged(["c1", "x1"], [wave("c")]);
+    fleet.set({ "app/c.yaml": configMap("c") });
+    await fleet.publish();
+    commitTo(fleet.repo("c1"), { "kubernetes/kustomization.yaml": { resources: ["app/c.yaml"] } });
+    fleet.want("web:2");
+    await fleet.publish();
+    fleet.report(["c1"]);
+    expect(await fleet.publish()).toMatchObject({
+      commits: 0,
+      messages: expect.stringContaining("c1: a kustomization in its repository leaves out"),
+    });
   });
 
   it("is told of where it leaves out what is published", async () => {

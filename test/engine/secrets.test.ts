@@ -4,10 +4,10 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { check, explain } from "../../engine/index.ts";
 import { blueprint, cluster, configMap, LOCAL, messagesOf, object, topology, workload } from "../support/fleet.ts";
-import { commitTo, show, trial } from "../support/git.ts";
+import { APP_INPUTS, commitTo, show, trial } from "../support/git.ts";
 
 const map = (body, name = "c") =>
-  `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n  namespace: ns\ndata:\n  open: {{inputs.open}}\n${body}\n`;
+  `apiVersion: example.com/v1\nkind: Sample\nmetadata:\n  name: ${name}\n  namespace: ns\ndata:\n  open: {{inputs.open}}\n${body}\n`;
 const replacing = (source) => ({
   files: {
     "r.yaml": {
@@ -29,6 +29,7 @@ const ROUTES = {
     inputs: { part: { computed: "inputs.dsn.split(':')[1] + '!'" } },
   },
   "a key": { template: map('  "{{base64 inputs.dsn}}": x') },
+  "a key that starts like another": { template: map('  user: x\n  "user.{{inputs.dsn}}": x') },
   "the keys of a map": {
     template: map("  {{#each inputs.users}}\n  {{@key}}: x\n  {{/each}}"),
     inputs: { users: { computed: "{inputs.dsn.split(':')[1]: 1}" } },
@@ -66,7 +67,9 @@ const ROUTES = {
     after: [{ image: "search-replace", configMap: { "by-value-regex": "({{inputs.dsn}}" } }],
   },
   "two objects of one name": { template: `${map("", "{{inputs.dsn}}")}---\n${map("", "{{inputs.dsn}}")}` },
-  "a key of the wrong type": { template: map('  "{{inputs.dsn}}": 1') },
+  "a key of the wrong type": {
+    template: map('  "{{inputs.dsn}}": 1').replace("example.com/v1\nkind: Sample", "v1\nkind: ConfigMap"),
+  },
 };
 
 /** Everything that is printed or recorded while the secret goes from one word to another. */
@@ -106,8 +109,8 @@ describe("two runs that differ only in a sensitive value", () => {
     const compare = async ([a, b, c, d]) => {
       const [one, other] = [await saidWith(route, [a, b]), await saidWith(route, [c, d])];
       expect(one.text).toBe(other.text);
-      if (one.isPublished && !/@key|"\{\{/.test(route.template))
-        expect(one.text).toMatch(/"before": "before",\s+"after": "after"/);
+      if (one.isPublished)
+        expect(one.text).toMatch(/"field": "data.open",\s+"before": "(before|\*+)",\s+"after": "after"/);
     };
     await fc.assert(fc.asyncProperty(fc.uniqueArray(word, { minLength: 4, maxLength: 4 }), compare), {
       seed: 11,
@@ -140,6 +143,17 @@ describe("an old value", () => {
     ]);
   });
 
+  it("is hidden when it moves out of a plain text into a new sensitive input", async () => {
+    const fleet = trial(
+      ["a"],
+      blueprint({ "c.yaml.hbs": map("  url: db://hush-1@host") }, { inputs: { open: { default: "x" } }, at: "s" }),
+    );
+    fleet.want({ blueprint: { path: "s" } });
+    await fleet.publish();
+    declare(fleet, "word", { sensitive: true, default: "hush-1" });
+    expect(JSON.stringify(await fleet.plan())).not.toContain("hush");
+  });
+
   it("is hidden where a person has pasted it into another text", async () => {
     const fleet = trial(["a"]);
     declare(fleet, "word", { sensitive: true });
@@ -162,6 +176,21 @@ describe("a message", () => {
     );
     fleet.want({ blueprint: { path: "s" } });
     expect(messagesOf(await check({ fleet: [fleet.root] }))).toMatch(/c.yaml.hbs:8: cluster.facts.missing is not set/);
+  });
+
+  it("keeps its other words where some differ from run to run", async () => {
+    const { files, mutators } = script('echo "time=$$ owner is missing" >&2; exit 1');
+    const fleet = trial(
+      ["a"],
+      blueprint(
+        { ...files, "s.yaml": object("Secret", "s", { stringData: { a: "hush" } }) },
+        { mutators, inputs: APP_INPUTS },
+      ),
+    );
+    chmodSync(join(fleet.root, "app/fn.sh"), 0o755);
+    expect(messagesOf(await check({ fleet: [fleet.root], allowExec: true }))).toContain(
+      "failed with exit code 1: *** owner is missing",
+    );
   });
 
   it("does not quote a password that looks like a template", async () => {

@@ -111,6 +111,17 @@ describeWith(["kustomize"], "beside kustomize", () => {
     expect(await built(await published({ "c.json": json }))).toEqual([JSON.parse(json)]);
   });
 
+  it.each([
+    ["9000: default/web:80\n  true: a\n  1.10: b\n", { 9000: "default/web:80", true: "a", "1.10": "b" }],
+    ["a: [--url=http://x/y?z=1, {80: b}]\n", { a: ["--url=http://x/y?z=1", { 80: "b" }] }],
+    ["a:\n  -\tb\n\t\n\t# why\n  c: d\n", { a: ["b"], c: "d" }],
+    ["a: [b,# why\n    c]\n---\n{}\n---\n\ufeff# joined\n", { a: ["b", "c"] }],
+  ])("can build %j once it is published", async (body, spec) => {
+    const text = `apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: s}\nspec:\n  ${body}`;
+    for (const name of ["s.yaml", "s.yaml.hbs"])
+      expect(await built(await published({ [name]: text }))).toMatchObject([{ spec }]);
+  });
+
   const of = (apiVersion, kind, name, fields, namespace) => ({
     ...object(kind, name, fields, { namespace }),
     apiVersion,
@@ -171,6 +182,14 @@ describeWith(["kustomize"], "beside kustomize", () => {
       { namespace: "new" },
       { image: "set-namespace:v0.1", configMap: { namespace: "new" } },
       [of("example.com/v1", "Widget", "w", {})],
+    ],
+    [
+      { namespace: "new" },
+      { image: "set-namespace", configMap: { namespace: "new" } },
+      [
+        of("v1", "ServiceAccount", "robot", {}),
+        of("rbac.authorization.k8s.io/v1", "RoleBinding", "one", structuredClone(binding)),
+      ],
     ],
     [{ namePrefix: "x-" }, { image: "ensure-name-substring", configMap: { prepend: "x-" } }, OBJECTS],
   ])("follows the same references for %j", async (fields, entry, objects) => {

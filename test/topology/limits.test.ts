@@ -48,6 +48,7 @@ describe("input past a limit", () => {
       STEPS,
     ],
     ["helpers that double", templating(`  a: {{json ${"(json ".repeat(40)}cluster.name${")".repeat(40)}}}`), STEPS],
+    ["a huge tag", templating(`  a: {{and ${"1 ".repeat(2_000_000)}}}`), /at most 100,000 tags, with/],
     ["nested blocks", templating("{{#if cluster}}".repeat(5000) + "{{/if}}".repeat(5000)), /at most 100 levels/],
     [
       "a large document",

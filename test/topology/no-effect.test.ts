@@ -56,7 +56,7 @@ describe("input that has no effect", () => {
     ],
     [
       fleet(annotating({ kind: "Configmap" })),
-      /selectors: set-annotations gets no resource on any cluster.*did you mean "ConfigMap"/,
+      /selectors\[0\]: set-annotations: this matches no resource on any cluster.*did you mean "ConfigMap"/,
     ],
     [fleet({ inject: [{ kind: "Sites", name: "x" }] }), /inject\[0\]: .*did you mean "Site"/],
     [fleet(byCluster), /inject\[0\]: the fleet has no Site of this name for any cluster/],

@@ -1,4 +1,4 @@
-import { groupBy } from "../../support/collections.ts";
+import { ensure, groupBy } from "../../support/collections.ts";
 import type { Problem } from "../../support/problem.ts";
 import type { HaltUpdate } from "../records/halts.ts";
 import { ownerOf, type Topology } from "../schema/resources.ts";
@@ -13,6 +13,7 @@ import { type Rollout, type RolloutContext, rolloutsOf } from "./rollout.ts";
 import type { SoakUpdate } from "./soaks.ts";
 import { soakUpdates } from "./soaks.ts";
 import { type Ruling, stop, Verdicts } from "./verdict.ts";
+import type { Waves } from "./wave-plan.ts";
 import { wavesOf } from "./wave-plan.ts";
 import { advance, type RolloutResult } from "./waves.ts";
 
@@ -87,6 +88,9 @@ export function decide(surveys: readonly ClusterSurvey[], options: DecideOptions
   };
 }
 
+/** The controller decides many times on one scope, and selectors may be costly. */
+const placements = new WeakMap<Scope, Map<Topology, Waves | undefined>>();
+
 /** The Topology's rollouts. A change for a cluster whose wave cannot be told fails. */
 function placeInWaves(
   topology: Topology,
@@ -94,7 +98,11 @@ function placeInWaves(
   verdicts: Verdicts,
   context: RolloutContext,
 ): Rollout[] {
-  const waves = wavesOf(topology, context.scope.fleet.clusters);
+  const waves = ensure(
+    ensure(placements, context.scope, () => new Map()),
+    topology,
+    () => wavesOf(topology, context.scope.fleet.clusters),
+  );
   if (!waves) return [];
   for (const proposal of proposals) {
     const problems = waves.undecided.get(proposal.cluster);

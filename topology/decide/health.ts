@@ -19,7 +19,7 @@ export interface Observation {
   readonly healthy: boolean;
   /** Since when, in milliseconds; undefined if it does not say. */
   readonly since: number | undefined;
-  /** The agent moves that time at each routine sync, so a soak that counted from it might never end. */
+  /** The agent has no such time, or moves it at each routine sync, so Topovar must time a soak itself. */
   readonly isSinceMoving?: boolean | undefined;
   /** What a sync agent says beyond the commit. A site's own report is about all of its workloads. */
   readonly agent?: AgentCoverage | undefined;
@@ -53,17 +53,18 @@ export function healthOf(observation: Observation, objects: readonly string[]): 
   const health = { healthy, since, isSinceMoving };
   if (!agent || objects.length === 0) return health;
   const forAgent = objects.filter((id) => !isDeploymentId(id) && !id.startsWith("Component/"));
-  if (forAgent.length === 0) return { reason: `${agent.name} does not read margo/, where all of this workload is` };
+  const running = forAgent.filter((id) => RUNNING_KINDS.includes(kindOfId(id)));
+  if (running.length === 0 && objects.some(isDeploymentId))
+    return { reason: `${agent.name} does not read margo/, where this workload's software is` };
   if (!healthy) return health;
-  const isApplied = isAmong(agent.applied);
-  const own = forAgent.filter((id) => kindOfId(id) !== "Namespace");
-  if (!(own.length > 0 ? own : forAgent).some(isApplied))
-    return { reason: `${agent.name} has not applied this workload` };
-  const missing = own.find((id) => RUNNING_KINDS.includes(kindOfId(id)) && !isApplied(id));
-  if (missing) return { reason: `${agent.name} has not applied this workload's ${kindOfId(missing)}` };
-  return forAgent.some(isAmong(agent.checked))
-    ? health
-    : { reason: `${agent.name} does not check this workload's health; set spec.wait, or list it in spec.healthChecks` };
+  const others = forAgent.filter((id) => kindOfId(id) !== "Namespace");
+  const covers = (listed: readonly Listed[] | undefined): boolean =>
+    running.length > 0 ? running.every(isAmong(listed)) : (others.length > 0 ? others : forAgent).some(isAmong(listed));
+  if (!covers(agent.applied)) return { reason: `${agent.name} has not applied all of this workload` };
+  if (covers(agent.checked)) return health;
+  return {
+    reason: `${agent.name} does not check all of this workload's health; set spec.wait, or list each ${kindOfId(running[0] ?? "object")} in spec.healthChecks`,
+  };
 }
 
 function isAmong(listed: readonly Listed[] | undefined): (id: string) => boolean {

@@ -84,7 +84,7 @@ export function stateOf(title: string, wave: Wave, members: readonly Member[], c
 /** The members that are not healthy, by their reason. */
 export function whyNotHealthy(members: readonly Member[]): string {
   const reasonOf = ({ isCurrent, wanted, health = SILENT }: Member): string => {
-    if (!isCurrent) return wanted === undefined ? "it cannot be published to" : "the change has not arrived yet";
+    if (!isCurrent) return wanted === undefined ? "it cannot be published to" : "no report on this change yet";
     return "reason" in health ? health.reason : "it has failed";
   };
   const groups = groupBy(

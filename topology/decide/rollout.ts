@@ -116,7 +116,7 @@ function memberOf(proposal: Proposal, { waveOf }: Waves, context: RolloutContext
     published,
     isCurrent: isPublished(proposal),
     isFrozen: freezeOf(cluster, context) !== undefined,
-    health: steadied(context.health.get(id), recordedSoak(proposal, context.surveys.get(cluster))),
+    health: steadied(context.health.get(id), recordedSoak(proposal, context.surveys.get(cluster)), context.now),
     // An agent reports on all of a cluster's workloads at once, so a failure is put down to the one that changed last.
     isFresh: isWatched(published, context.now) && published?.writtenAt === context.surveys.get(cluster)?.lastWrittenAt,
   };

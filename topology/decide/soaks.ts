@@ -19,8 +19,9 @@ export function recordedSoak({ workload, published }: Proposal, survey: ClusterS
 }
 
 /** The health, with the recorded start of its soak in place of a time that moves. */
-export function steadied(health: Health | undefined, soak: Soak | undefined): Health | undefined {
-  return health?.healthy && health.isSinceMoving && soak ? { ...health, since: Date.parse(soak.since) } : health;
+export function steadied(health: Health | undefined, soak: Soak | undefined, now: number): Health | undefined {
+  if (!health?.healthy || !health.isSinceMoving) return health;
+  return { ...health, since: soak ? Date.parse(soak.since) : (health.since ?? now) };
 }
 
 /** What the repositories must keep for this rollout's soaks to end. */

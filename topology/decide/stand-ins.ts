@@ -1,5 +1,6 @@
 import { ensure } from "../../support/collections.ts";
 import { listSome } from "../../support/wording.ts";
+import { ABSENT } from "../records/record.ts";
 import type { Scope } from "../survey/scope.ts";
 import type { Change } from "./change.ts";
 import type { Limit, LimitOptions, WaveInProgress } from "./limits.ts";
@@ -34,9 +35,11 @@ export function standInLimits(progress: WaveInProgress, options: LimitOptions): 
 }
 
 /** The blueprints and layers that are new to some cluster which runs the workload. The canaries may get none of them. */
-function newLayers({ members }: Rollout, { due }: Change): Trial[] {
+function newLayers({ members }: Rollout, { due, hasReached }: Change): Trial[] {
+  // A record from Topovar 0.1 names no layers. If such a one has this change, there is no telling what it has tried.
+  if (members.some((each) => hasReached(each) && !each.published?.layers)) return [];
   const gaining = byLayer(due, ({ proposal, published }) => {
-    const had = published?.layers;
+    const had = published && published.digest !== ABSENT ? (published.layers ?? []) : undefined;
     return had && proposal.kind === "write" ? proposal.record.layers?.filter((layer) => !had.includes(layer)) : [];
   });
   const having = byLayer(gaining.size > 0 ? members : [], ({ published }) => published?.layers);

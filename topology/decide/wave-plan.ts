@@ -1,5 +1,5 @@
 import { type Origin, type Problem, problemsOf, within } from "../../support/problem.ts";
-import { Inventory } from "../fleet/selection.ts";
+import { budgetFor, Inventory } from "../fleet/selection.ts";
 import type { Cluster, Topology } from "../schema/resources.ts";
 import type { WaveSpec } from "../schema/topology.ts";
 
@@ -21,17 +21,22 @@ export interface Waves {
 export function wavesOf({ name, spec, origin }: Topology, clusters: readonly Cluster[]): Waves | undefined {
   if (!spec.rollout) return undefined;
   const at = within(origin, "spec", "rollout", "waves");
-  const inventory = new Inventory(clusters);
+  const [inventory, budget] = [new Inventory(clusters), budgetFor(clusters)];
   const placed = new Map<string, Wave>();
   const undecided = new Map<string, readonly Problem[]>();
   const waves = spec.rollout.waves.map(({ clusters: selector, ...rest }, index): Wave => {
     const wave = { ...rest, origin: within(at, index) };
     let selection: ReturnType<Inventory["select"]>;
     try {
-      selection = inventory.select(selector, within(wave.origin, "clusters"), {
-        topology: { name },
-        workload: { name: "" },
-      });
+      selection = inventory.select(
+        selector,
+        within(wave.origin, "clusters"),
+        {
+          topology: { name },
+          workload: { name: "" },
+        },
+        budget,
+      );
     } catch (error) {
       selection = { clusters: [], undecided: new Map(clusters.map((cluster) => [cluster, problemsOf(error)])) };
     }

@@ -1,8 +1,9 @@
+import { holdsSomething } from "../../functions/krm/files.ts";
 import { type Resource, requireResource } from "../../functions/krm/resource.ts";
 import type { PackageFile } from "../../functions/pipeline/package-files.ts";
 import { asCommentText, withEntries } from "../../functions/yaml/edit.ts";
 import { type Frame, parseDocuments, requireFewParts } from "../../functions/yaml/parse.ts";
-import { requireReadableToGo } from "../../functions/yaml/standardize.ts";
+import { asBuildable, requireReadableToGo } from "../../functions/yaml/standardize.ts";
 import { type Collection, type Entry, type Layout, type Node, scalar } from "../../functions/yaml/tree.ts";
 import { toNode, type Value } from "../../functions/yaml/value.ts";
 import { memoize } from "../../support/collections.ts";
@@ -29,29 +30,31 @@ export function compileFileTemplate(source: PackageFile): FileTemplate {
   const path = source.path.slice(0, -".hbs".length);
   const template = compileTemplate(source.text, file);
   const fillsOf = ({ shape, shapeLines }: Tokenized): Fill<Resource>[] =>
-    Array.from(parseDocuments(shape, file, shapeLines()), ({ node, frame }, index): Fill<Resource> => {
-      requireReadableToGo(frame?.text ?? "", file);
-      const resource = (filled: Node, around: Frame | undefined): Resource => ({
-        node: requireResource(filled, file),
-        frame: around,
-        package: source.package,
-        path,
-        index,
+    [...parseDocuments(asBuildable(shape), file, shapeLines())]
+      .filter(holdsSomething)
+      .map(({ node, frame }, index): Fill<Resource> => {
+        requireReadableToGo(frame?.text ?? "", file);
+        const resource = (filled: Node, around: Frame | undefined): Resource => ({
+          node: requireResource(filled, file),
+          frame: around,
+          package: source.package,
+          path,
+          index,
+        });
+        if (!frame || !hasToken(frame.text)) {
+          const fixed = resource(node, frame);
+          return () => fixed;
+        }
+        const fill = compileNode(node, file) ?? (() => ({ ...node }));
+        const isFramed = hasToken(frame.before + frame.after);
+        return (values) =>
+          resource(
+            fill(values),
+            isFramed
+              ? { ...frame, before: fillComments(frame.before, values), after: fillComments(frame.after, values) }
+              : frame,
+          );
       });
-      if (!frame || !hasToken(frame.text)) {
-        const fixed = resource(node, frame);
-        return () => fixed;
-      }
-      const fill = compileNode(node, file) ?? (() => ({ ...node }));
-      const isFramed = hasToken(frame.before + frame.after);
-      return (values) =>
-        resource(
-          fill(values),
-          isFramed
-            ? { ...frame, before: fillComments(frame.before, values), after: fillComments(frame.after, values) }
-            : frame,
-        );
-    });
   let latest: Tokenized;
   const fillsFor = memoize(() => fillsOf(latest), MAX_SHAPES);
   const keptLarge = memoize((shape: string) => {

@@ -23,7 +23,8 @@ import {
 const library = lazyLibrary<typeof import("handlebars")>("handlebars");
 const BLOCKS = ["if", "unless", "each", "with"];
 const MAX_NESTING = 100;
-const MAX_TAGS = 200_000;
+const MAX_TAGS = 100_000;
+const MAX_TEXT_IN_TAGS = 1_500_000;
 
 /** Text that a template copies, and the line on which it starts there. */
 interface Piece {
@@ -77,8 +78,11 @@ function linesOf(pieces: readonly Piece[]): number[] {
 function parse(source: string, file: string | undefined): hbs.AST.Program {
   const refuse = (message: string, line?: number): Error => fault(message, file ? { file, line } : undefined);
   if (hasToken(source)) throw refuse("a template cannot hold the character U+E000");
-  if (source.split("{{", MAX_TAGS + 2).length > MAX_TAGS + 1)
-    throw refuse(`a template may hold at most ${count(MAX_TAGS, "tag")}; split it`);
+  const tags = source.split("{{", MAX_TAGS + 2).slice(1);
+  if (tags.length > MAX_TAGS || tags.reduce((sum, rest) => sum + rest.indexOf("}}"), 0) > MAX_TEXT_IN_TAGS)
+    throw refuse(
+      `a template may hold at most ${count(MAX_TAGS, "tag")}, with ${count(MAX_TEXT_IN_TAGS, "character")} in them; split it`,
+    );
   try {
     return library().parse(source);
   } catch (error) {

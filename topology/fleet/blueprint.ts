@@ -6,7 +6,7 @@ import { emptyFile, isKustomization, type PackageFile } from "../../functions/pi
 import { decode } from "../../functions/validation/decode.ts";
 import { originOf } from "../../functions/yaml/origin.ts";
 import { parseDocuments, parseNode, requireFewParts } from "../../functions/yaml/parse.ts";
-import { requireReadableToGo } from "../../functions/yaml/standardize.ts";
+import { asBuildable, requireReadableToGo } from "../../functions/yaml/standardize.ts";
 import { textAt } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
 import { digest } from "../../support/digest.ts";
@@ -101,7 +101,7 @@ export function readBlueprint(
 
 function resourcesIn(file: PackageFile): Resource[] {
   if (isKustomization(file) && !/^kind:/m.test(file.text)) throw kustomizationFault(file.file);
-  const resources = parseResources(file.text, file.file, file);
+  const resources = parseResources(asBuildable(file.text), file.file, file);
   for (const { node, frame } of resources)
     if (frame && !isLocalConfig(node)) requireReadableToGo(frame.text, file.file);
   return resources;

@@ -3,7 +3,7 @@ import type { Resource } from "../../functions/krm/resource.ts";
 import { withNode } from "../../functions/krm/resource.ts";
 import { MASK } from "../../functions/validation/rules.ts";
 import { mapEntries, put, withValue } from "../../functions/yaml/edit.ts";
-import { get, type Node, scalar } from "../../functions/yaml/tree.ts";
+import { entriesOf, get, type Node, scalar, textAt } from "../../functions/yaml/tree.ts";
 import { type Fields, isFields, isList, mapFields, unspelled, type Value } from "../../functions/yaml/value.ts";
 import { Budget } from "../../support/budget.ts";
 import { groupBy, partition } from "../../support/collections.ts";
@@ -30,11 +30,21 @@ export function textsIn(value: Value | undefined): string[] {
   return isList(value) || isFields(value) ? Object.values(value).flatMap(textsIn) : [String(value ?? "")];
 }
 
+/** A Secret's values, as they are written and as they are meant. Any other resource has none. */
+export function secretDataOf(node: Node): string[] {
+  const textsAt = (field: string): string[] =>
+    entriesOf(isSecret(node) ? get(node, field) : undefined).flatMap(({ value }) => textAt(value) ?? []);
+  return [
+    ...textsAt("stringData"),
+    ...textsAt("data").flatMap((text) => [text, Buffer.from(text, "base64").toString()]),
+  ];
+}
+
 /** The facts and annotations that sensitive inputs are read from. They are as sensitive as those inputs. */
 export function sensitiveFactsOf(chains: Chains): Reference[] {
   return [...chains.values()]
     .flatMap(({ input, setters }) => (input.sensitive ? setters.flatMap(({ reads }) => reads) : []))
-    .filter(([root, part, name]) => root === "cluster" && part !== "labels" && name !== undefined);
+    .filter(([root, part]) => root === "cluster" && (part === "facts" || part === "annotations"));
 }
 
 /** Whether one name is the other, or a part of it. */
@@ -69,6 +79,8 @@ function standInFor(value: Value, redaction: Redaction): Value {
     return Object.fromEntries(kept.map(([key, part]) => [key, standInFor(part, redaction)])) as Fields;
   }
   const plain = unspelled(value);
+  // That a secret is not set is no secret.
+  if (plain === "") return plain;
   return typeof plain === "boolean" ? redaction.flag : typeof plain === "number" ? NUMBER_STAND_IN : MASK;
 }
 

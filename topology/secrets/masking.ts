@@ -3,13 +3,14 @@ import { printInline } from "../../functions/yaml/print.ts";
 import type { Node } from "../../functions/yaml/tree.ts";
 import { own } from "../../functions/yaml/value.ts";
 import { ensure, groupBy } from "../../support/collections.ts";
-import { SECRET_FIELDS, textsIn } from "../inputs/secrets.ts";
+import { SECRET_FIELDS, secretDataOf, textsIn } from "../inputs/secrets.ts";
 import type { Difference } from "../merge/differences.ts";
 import { overlap } from "../merge/differences.ts";
 import { kindOfId } from "../merge/documents.ts";
 import type { Variant } from "../stamping/stamp.ts";
+import { searchFor } from "./copies.ts";
 import type { SensitivePlace } from "./places.ts";
-import { parsePlace, sensitivePlacesOf } from "./places.ts";
+import { holdersOf, parsePlace, sensitivePlacesOf } from "./places.ts";
 
 /** A field's change as it may be shown; with an empty `field`, a resource that comes or goes. */
 export interface FieldChange {
@@ -28,38 +29,38 @@ export interface RecordedSecrets {
 
 type Place = Pick<Difference, "id" | "field">;
 
-/** A shorter text is too likely to stand in a field by chance. */
-const SHORTEST_COPY = 4;
-
 /** Hides what was sensitive when the record was written, and what is sensitive in the variant now. */
 export async function maskingFor(
   record: RecordedSecrets | undefined,
   variant: Variant | undefined,
   hasEdits = false,
 ): Promise<Masking> {
+  const recorded = (record?.sensitiveFields ?? []).map(parsePlace);
+  const places = variant ? await sensitivePlacesOf(variant) : [];
   const sensitive = [...(variant?.sensitive ?? [])];
   const wasUnmarked = (name: string): boolean =>
-    !record?.sensitiveInputs?.includes(name) && (!record?.inputDigests || name in record.inputDigests);
-  return new Masking(
-    [...(record?.sensitiveFields ?? []).map(parsePlace), ...(variant ? await sensitivePlacesOf(variant) : [])],
-    {
-      currentIds: new Set(variant?.objects.keys()),
-      isPastUnknown: record !== undefined && sensitive.some(wasUnmarked),
-      holdsCopy: searchFor(hasEdits ? sensitive.flatMap((name) => textsIn(own(variant?.variables.inputs, name))) : []),
-    },
-  );
+    !record?.sensitiveInputs?.includes(name) && name in (record?.inputDigests ?? {});
+  const isBehind = record?.inputDigests
+    ? sensitive.some(wasUnmarked)
+    : sensitive.length > 0 && !masksAll(record, places);
+  const texts = [
+    ...sensitive.flatMap((name) => textsIn(own(variant?.variables.inputs, name))),
+    ...[...(variant?.objects.values() ?? [])].flatMap(({ node }) => secretDataOf(node)),
+    ...(hasEdits ? places.flatMap(({ text }) => text ?? []) : []),
+  ];
+  return new Masking([...recorded, ...places], {
+    currentIds: new Set(variant?.objects.keys()),
+    isPastUnknown: record !== undefined && isBehind,
+    hasEdits,
+    holdsCopy: searchFor(texts),
+  });
 }
 
-/** Its cost grows with the number of different lengths, and not with the number of texts. */
-function searchFor(texts: readonly string[]): (haystack: string) => boolean {
-  const wanted = new Set(texts.filter(({ length }) => length >= SHORTEST_COPY));
-  const lengths = [...new Set(Array.from(wanted, ({ length }) => length))];
-  return (haystack) =>
-    lengths.some((length) => {
-      for (let at = 0; at + length <= haystack.length; at++)
-        if (wanted.has(haystack.slice(at, at + length))) return true;
-      return false;
-    });
+/** Whether the record knows of all these places. One from Topovar 0.1 names no inputs, so this is all that it can tell. */
+export function masksAll(record: RecordedSecrets | undefined, places: readonly SensitivePlace[]): boolean {
+  const options = { currentIds: new Set<string>(), isPastUnknown: false, hasEdits: false, holdsCopy: () => false };
+  const masking = new Masking((record?.sensitiveFields ?? []).map(parsePlace), options);
+  return places.every((each) => masking.hides(each));
 }
 
 interface MaskingOptions {
@@ -67,7 +68,8 @@ interface MaskingOptions {
   readonly currentIds: ReadonlySet<string>;
   /** An input has become sensitive since the record was written, so its old value may be in any field. */
   readonly isPastUnknown: boolean;
-  /** A hand edit has no origin to go by, so it is searched for the sensitive texts. */
+  readonly hasEdits: boolean;
+  /** What a person typed has no origin to go by, so published and edited values are also searched for the secrets. */
   readonly holdsCopy: (text: string) => boolean;
 }
 
@@ -76,6 +78,8 @@ interface Fields {
   readonly hidden: ReadonlySet<string>;
   /** The fields that hold a hidden one. */
   readonly holders: ReadonlySet<string>;
+  /** Each is a hidden field, a space, and a field directly inside it that owes its name to no secret. */
+  readonly open: ReadonlySet<string>;
 }
 
 /** Shows names and values without Secret data, or anything that was made from a secret, past or present. */
@@ -123,33 +127,43 @@ export class Masking {
     if (!node) return undefined;
     if (place.field === "") return "present";
     if (this.hides(place)) return MASK;
-    const text = node.kind === "scalar" && node.text.includes("\n") ? node.text : printInline(node);
-    return this.#options.holdsCopy(node.kind === "scalar" ? node.text : text) ? MASK : text;
+    if (this.#options.hasEdits && this.#holdsCopy(node)) return MASK;
+    return node.kind === "scalar" && node.text.includes("\n") ? node.text : printInline(node);
   }
 
-  /** The same for a value that is in the repository. */
+  /** The same for a value that is in the repository. The record does not say which parts of a hidden field were open. */
   oldValue(place: Place, node: Node | undefined): string | undefined {
-    return node && place.field !== "" && this.#options.isPastUnknown ? MASK : this.value(place, node);
+    if (!node || place.field === "") return this.value(place, node);
+    const { hidden } = this.#fieldsOf(place.id);
+    const isHidden =
+      this.#options.isPastUnknown || holdersOf(place.field).some((each) => hidden.has(each)) || this.#holdsCopy(node);
+    return isHidden ? MASK : this.value(place, node);
+  }
+
+  #holdsCopy(node: Node): boolean {
+    return this.#options.holdsCopy(node.kind === "scalar" ? node.text : printInline(node));
   }
 
   /** The outermost sensitive field that is this one or holds it. */
   #hiddenAround({ id, field }: Place): string | undefined {
-    const { hidden } = this.#fieldsOf(id);
-    return hidden.size === 0 ? undefined : [...holdersOf(field), field].find((each) => hidden.has(each));
+    const { hidden, open } = this.#fieldsOf(id);
+    if (hidden.size === 0) return undefined;
+    const around = [...holdersOf(field), field];
+    // A key may have dots in it, so the open field need not be the very next one.
+    return around.find(
+      (each, at) => hidden.has(each) && !around.slice(at + 1).some((inner) => open.has(`${each} ${inner}`)),
+    );
   }
 
   #fieldsOf(id: string): Fields {
     return ensure(this.#fields, id, () => {
       const ids = [id, ...this.#maskedIds.filter((each) => fits(id, each))];
-      const fields = ids.flatMap((each) => this.#byId.get(each) ?? []).map(({ field }) => field);
-      return { hidden: new Set(fields), holders: new Set(fields.flatMap(holdersOf)) };
+      const places = ids.flatMap((each) => this.#byId.get(each) ?? []);
+      const fields = places.map(({ field }) => field);
+      const open = new Set(places.flatMap(({ field, open = [] }) => open.map((inner) => `${field} ${inner}`)));
+      return { hidden: new Set(fields), holders: new Set(fields.flatMap(holdersOf)), open };
     });
   }
-}
-
-/** For `a.b[name=c]`, the whole document, `a` and `a.b`. */
-function holdersOf(field: string): string[] {
-  return ["", ...Array.from(field.matchAll(/[.[]/g), ({ index }) => field.slice(0, index))];
 }
 
 /** kubectl copies the data into an annotation. */

@@ -3,6 +3,7 @@ import { fileOf, identify, idOf, kindOf, objectId } from "../../functions/krm/re
 import { MASK } from "../../functions/validation/rules.ts";
 import type { Collection, Node } from "../../functions/yaml/tree.ts";
 import { canonicalJson } from "../../functions/yaml/value.ts";
+import { groupBy } from "../../support/collections.ts";
 import type { Problem } from "../../support/problem.ts";
 import { describeProblem, Fault, place, problemsOf } from "../../support/problem.ts";
 import type { Variables } from "../expressions/variables.ts";
@@ -25,7 +26,7 @@ export interface Twin {
 /** A variant built with stand-ins, and everything that was said on the way. */
 export interface RedactedBuild {
   readonly resources: readonly Resource[];
-  readonly said: ReadonlySet<string>;
+  readonly said: readonly Problem[];
 }
 
 /** The variables with stand-ins. A template may choose by a boolean, so those are tried both ways. */
@@ -41,13 +42,12 @@ export function redactionsOf(
 }
 
 export async function buildRedacted(order: Order): Promise<RedactedBuild> {
-  const said = new Set<string>();
+  const said: Problem[] = [];
   const onFailure = (problems: readonly Problem[]): void => {
-    for (const each of place(new Fault(problems), order.compiled.workload.origin).problems)
-      said.add(describeProblem(each));
+    said.push(...place(new Fault(problems), order.compiled.workload.origin).problems);
   };
   const built: Built = await build(order, { start: (resources) => resources.map(redactedSecret), onFailure });
-  for (const note of built.notes) said.add(describeProblem(note));
+  said.push(...built.notes);
   try {
     outputOf(built.resources, order.compiled, order.cluster, built.packageName);
   } catch (error) {
@@ -56,13 +56,21 @@ export async function buildRedacted(order: Order): Promise<RedactedBuild> {
   return { resources: built.resources, said };
 }
 
-/** A problem that does not come up with the stand-ins too may quote a secret, so only its place is kept. */
+/** Keeps those words of each problem that are said at its place with the stand-ins too. Any other may be a secret. */
 export function censored<T extends Problem>(problems: readonly T[], builds: readonly RedactedBuild[]): T[] {
-  return problems.map((each) =>
-    builds.some(({ said }) => said.has(describeProblem(each)))
-      ? each
-      : { ...each, message: HIDDEN_CAUSE, at: each.at && { file: each.at.file, line: each.at.line } },
+  const placeOf = ({ at }: Problem): string => describeProblem({ message: "", at });
+  const byPlace = groupBy(
+    builds.flatMap(({ said }) => said),
+    placeOf,
   );
+  return problems.map((each) => {
+    const alike = byPlace.get(placeOf(each));
+    if (!alike) return { ...each, message: HIDDEN_CAUSE, at: each.at && { file: each.at.file, line: each.at.line } };
+    if (alike.some(({ message }) => message === each.message)) return each;
+    const known = new Set(alike.flatMap(({ message }) => message.split(/\s+/)));
+    const words = each.message.split(/\s+/).map((word) => (known.has(word) ? word : MASK));
+    return { ...each, message: words.filter((word, at) => word !== MASK || words[at - 1] !== MASK).join(" ") };
+  });
 }
 
 /** The twin of each of the variant's documents, by its id. */

@@ -45,7 +45,7 @@ export function validateVariant(variant: Variant, customKinds: CustomKinds): Pro
 
 function withoutNamespace(others: number): Flaw {
   const subject = others > 0 ? `this and ${count(others, "other resource")} have` : "this has";
-  const message = `${subject} no namespace, which Flux refuses; give one, or run set-namespace`;
+  const message = `${subject} no namespace, which Flux refuses; give one in the blueprint, or for built-in kinds, run set-namespace`;
   return { severity: "warning", path: ["metadata"], message };
 }
 

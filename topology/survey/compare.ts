@@ -18,7 +18,7 @@ import type { Variant } from "../stamping/stamp.ts";
 import { editsFor } from "./edits.ts";
 import { changedFixedFields } from "./fixed-fields.ts";
 import { type MergedEdits, mergeHandEdits } from "./hand-edits.ts";
-import { changedImmutables } from "./immutable.ts";
+import { changedImmutables, uncheckedImmutables } from "./immutable.ts";
 import {
   type Action,
   type Blocked,
@@ -94,7 +94,10 @@ export async function compare(target: Target, published: Published, options: Com
   const warnings = [...base.warnings, ...merge.warnings];
   if (!action) return { proposal: { kind: "current", ...base, warnings }, before: merge.before };
   if (variant && present.record && isNewRender)
-    warnings.push(...(await changedFixedFields(variant, present.record, published.tree)));
+    warnings.push(
+      ...uncheckedImmutables(variant, present.record),
+      ...(await changedFixedFields(variant, present.record, published.tree)),
+    );
 
   const record = variant && (await draftRecord({ ...target, variant }, { render, objects }, present.record));
   const files = { workload: target.workload, render, final: merge.files, record };

@@ -55,3 +55,16 @@ export function changedImmutables(
     return problem(`input "${name}" is immutable, but ${values}; change it back, ${way}`, at);
   });
 }
+
+/** A record from Topovar 0.1 knows only the values that were immutable then. */
+export function uncheckedImmutables(variant: Variant, { immutable, inputDigests }: WorkloadRecord): Problem[] {
+  const names = immutableInputs(variant).flatMap(([name]) =>
+    inputDigests || own(immutable, name) !== undefined ? [] : name,
+  );
+  return names.map((name) =>
+    problem(
+      `input "${name}" is newly immutable, and its published value is not on record; make sure that this change keeps it`,
+      variant.compiled.workload.origin,
+    ),
+  );
+}

@@ -55,11 +55,12 @@ export async function leftOut(proposal: Pending, { tree }: Published): Promise<P
 /** A workload that is published and not applied has nothing to hold, so it gets a warning. */
 export async function warnIfLeftOut(proposal: Proposal, { tree, workloads }: Published): Promise<Proposal> {
   if (proposal.kind !== "current") return proposal;
-  const paths = Object.keys(workloads.get(proposal.workload)?.record?.files ?? {});
+  const { files = {}, previousFiles = files } = workloads.get(proposal.workload)?.record ?? {};
+  const paths = Object.keys(files);
   const missing = await missingReferences(paths, tree);
-  return isWholly(missing, paths)
-    ? { ...proposal, warnings: [...proposal.warnings, ...distinctProblems(missing)] }
-    : proposal;
+  if (missing.length === 0) return proposal;
+  const warnings = [...proposal.warnings, ...(isWholly(missing, paths) ? distinctProblems(missing) : [])];
+  return { ...proposal, warnings, isChangeLeftOut: missing.some(({ path }) => files[path] !== previousFiles[path]) };
 }
 
 function isWholly(missing: readonly unknown[], paths: readonly string[]): boolean {

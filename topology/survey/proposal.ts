@@ -59,6 +59,8 @@ export interface Unrendered extends ProposalBase {
 /** The repository has what is wanted. */
 export interface Current extends ProposalBase {
   readonly kind: "current";
+  /** A person's kustomization keeps a part of its last change from being applied. */
+  readonly isChangeLeftOut?: boolean;
   /** Of the wanted render, or `ABSENT`. */
   readonly digest: string;
 }

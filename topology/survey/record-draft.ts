@@ -2,7 +2,7 @@ import { canonicalJson } from "../../functions/yaml/value.ts";
 import { distinctSorted } from "../../support/collections.ts";
 import { ABSENT, FORMAT, type WorkloadRecord } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
-import { maskingFor } from "../secrets/masking.ts";
+import { masksAll } from "../secrets/masking.ts";
 import { printPlaces, sensitivePlacesOf } from "../secrets/places.ts";
 import { margoIdOf } from "../stamping/output.ts";
 import { namespaceDigests } from "../stamping/ownership.ts";
@@ -52,12 +52,7 @@ export async function hasSameInputFacts(variant: Variant, record: WorkloadRecord
   if (canonicalJson(immutableValues(variant, record).immutable ?? {}) !== canonicalJson(record.immutable ?? {}))
     return false;
   if (record.inputDigests) return distinctSorted(variant.sensitive).join() === (record.sensitiveInputs ?? []).join();
-  // A record from Topovar 0.1 names no inputs. It is good enough if it masks every field that is sensitive now.
-  const [masking, places] = [
-    await maskingFor(record, undefined),
-    variant.sensitive.size > 0 ? await sensitivePlacesOf(variant) : [],
-  ];
-  return places.every((each) => masking.hides(each));
+  return variant.sensitive.size === 0 || masksAll(record, await sensitivePlacesOf(variant));
 }
 
 type InputFacts = Pick<WorkloadRecord, "immutable" | "salt" | "inputDigests" | "sensitiveInputs" | "sensitiveFields">;
