@@ -59,7 +59,7 @@ export function spendOnCel(value: CelValue, budget: Budget, depth = 0): void {
   if (isCelMap(value)) for (const key of value.keys()) spendOnCel(key, budget);
 }
 
-/** Rewrites the expression in place, and gives the number of its parts. */
+/** Rewrites the expression in place, and gives the steps that one pass through it takes. */
 export function addMetering(expr: Expr, accumulator?: string): number {
   const { case: kind, value } = expr.exprKind;
   if (kind === "comprehensionExpr") {
@@ -68,7 +68,7 @@ export function addMetering(expr: Expr, accumulator?: string): number {
     value.iterRange = paid("$loop", value.iterRange as Expr, steps);
     return size + steps;
   }
-  const size = partsOf(expr).reduce((sum, part) => sum + addMetering(part, accumulator), 1);
+  const size = partsOf(expr).reduce((sum, part) => sum + addMetering(part, accumulator), stepsOf(expr));
   if (kind !== "callExpr" || FREE.has(value.function)) return size;
   const [first, second] = value.args;
   if (value.function === "_+_" && isName(first, accumulator) && second?.exprKind.case === "listExpr") {
@@ -81,6 +81,13 @@ export function addMetering(expr: Expr, accumulator?: string): number {
   if (value.target && !isName(value.target, "strings")) value.target = paid(payer(0), value.target);
   value.args = value.args.map((each, index) => (isShortLiteral(each) ? each : paid(payer(index), each)));
   return size;
+}
+
+/** Looking up a time zone, and compiling a pattern, take far longer than other operations. */
+function stepsOf({ exprKind: { case: kind, value } }: Expr): number {
+  if (kind !== "callExpr") return 1;
+  if (value.function.startsWith("get") && value.args.length > 0) return 500;
+  return value.function === "matches" ? 50 : 1;
 }
 
 function isName(expr: Expr | undefined, name: string | undefined): boolean {

@@ -40,6 +40,11 @@ describe("input past a limit", () => {
     ["text that doubles", computing(`['ab']${".map(a, a + a)".repeat(60)}`), STEPS],
     ["a list that doubles", computing(`[[1]]${".map(a, [a, a])".repeat(60)}`), STEPS],
     ["text that replace multiplies", computing(`'a'${`.replace('a', '${"a".repeat(200)}')`.repeat(8)}`), STEPS],
+    [
+      "time zones in loops",
+      computing("cluster.facts.l.map(a, [1, 2, 3, 4, 5].map(b, timestamp(0).getHours('Asia/Tokyo')))"),
+      STEPS,
+    ],
     ["a long sum", computing(`${"1+".repeat(4000)}1`), /at most 200 operations/],
     ["deep brackets", computing(`${"[".repeat(4000)}${"]".repeat(4000)}`), /at most 200 operations/],
     [
