@@ -84,3 +84,7 @@ export function describeLocation({ file, line }: Location): string {
 export function describeProblem({ message, at }: Problem): string {
   return [at && describeLocation(at), at?.field, message].filter(Boolean).join(": ");
 }
+
+export function rethrow(error: unknown): never {
+  throw error;
+}

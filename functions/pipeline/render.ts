@@ -1,6 +1,6 @@
 import { Budget } from "../../support/budget.ts";
 import { compareText, ensure } from "../../support/collections.ts";
-import { Fault, type Problem, problemsOf } from "../../support/problem.ts";
+import { Fault, type Problem, rethrow } from "../../support/problem.ts";
 import { annotationOf, type Resource } from "../krm/resource.ts";
 import { obeyPathAnnotation } from "../krm/resource-list.ts";
 import { get, type Node } from "../yaml/tree.ts";
@@ -13,8 +13,8 @@ export interface Rendering {
   readonly after?: readonly PreparedCall[] | undefined;
   /** For the entries' `when`. */
   readonly budget?: Budget | undefined;
-  /** With this, a function that fails is left out, and the rest go on. */
-  readonly onFailure?: ((problems: readonly Problem[]) => void) | undefined;
+  /** Is given a function's error, and by default throws it. If it returns, the function is left out and the rest go on. */
+  readonly onFailure?: ((error: unknown) => void) | undefined;
   /** Told what each function left. */
   readonly trace?: ((call: PreparedCall, resources: readonly Resource[]) => void) | undefined;
 }
@@ -42,18 +42,14 @@ export function createRenderer(site: PackageSite, isSkipped: (call: Call) => boo
 
   const render: Renderer["render"] = async (
     given,
-    { before = [], after = [], budget = new Budget(), onFailure, trace } = {},
+    { before = [], after = [], budget = new Budget(), onFailure = rethrow, trace } = {},
   ) => {
-    const recover = <T>(error: unknown, fallback: T): T => {
-      if (!onFailure) throw error;
-      onFailure(problemsOf(error));
-      return fallback;
-    };
     const callsOf = (kptfile: Resource): readonly PreparedCall[] => {
       try {
         return pipelineOf(kptfile);
       } catch (error) {
-        return recover(error, []);
+        onFailure(error);
+        return [];
       }
     };
     const stages = [
@@ -62,7 +58,7 @@ export function createRenderer(site: PackageSite, isSkipped: (call: Call) => boo
       { home: "", calls: after },
     ];
     const obstacles = obstaclesOf(stages.flatMap(({ calls }) => calls));
-    if (obstacles.length > 0) recover(new Fault(obstacles), undefined);
+    if (obstacles.length > 0) onFailure(new Fault(obstacles));
     const notes: Note[] = [];
     let resources = given;
     for (const { home, calls } of stages) {
@@ -72,7 +68,7 @@ export function createRenderer(site: PackageSite, isSkipped: (call: Call) => boo
         try {
           inside = await call.run(inside, notes, budget);
         } catch (error) {
-          recover(error, undefined);
+          onFailure(error);
         }
         trace?.(call, [...outside, ...inside]);
       }

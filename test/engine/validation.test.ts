@@ -117,6 +117,19 @@ describe("what the API server would refuse", () => {
     });
   });
 
+  it("is not published when the next render moves the edited object to a file that nobody edited", async () => {
+    const other = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: other, namespace: web}\n";
+    const second = other.replace("other", "second");
+    const fleet = trial(["a"], { "app/app.yaml.hbs": deployment("replicas: 2"), "app/other.yaml.hbs": other });
+    await fleet.publish();
+    commitTo(fleet.repo("a"), { [APP]: (text) => text.replace("replicas: 2", "replicas: many") });
+    fleet.set({ "app/app.yaml.hbs": second, "app/other.yaml.hbs": `${other}---\n${deployment("replicas: 2")}` });
+    expect(await fleet.publish()).toMatchObject({
+      commits: 0,
+      messages: expect.stringMatching(/other.yaml: spec.replicas: with its hand edits/),
+    });
+  });
+
   it.each([
     ["strategy: {}", "strategy: {type: Recreate}", "strategy: {rollingUpdate: {maxSurge: 1}}"],
     [

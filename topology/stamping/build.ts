@@ -3,7 +3,7 @@ import { newResource, unlisted } from "../../functions/krm/resource.ts";
 import { buildDeployment } from "../../functions/margo/deployment.ts";
 import type { Note } from "../../functions/pipeline/call.ts";
 import type { Rendering } from "../../functions/pipeline/render.ts";
-import { placed, problemsOf } from "../../support/problem.ts";
+import { placed, rethrow } from "../../support/problem.ts";
 import type { Variables } from "../expressions/variables.ts";
 import { BUDGET } from "../expressions/variables.ts";
 import type { FindObject } from "../fleet/fleet.ts";
@@ -33,19 +33,15 @@ export interface Built {
 }
 
 /** Runs templates, injection and functions. With `onFailure`, a step that fails is left out and the rest go on. */
-export async function build(order: Order, { start, trace, onFailure }: BuildHooks): Promise<Built> {
+export async function build(order: Order, { start, trace, onFailure = rethrow }: BuildHooks): Promise<Built> {
   const { compiled, variables, findObject } = order;
   const { workload, blueprint, settings, renderer } = compiled;
-  const recover = <T>(error: unknown, fallback: T): T => {
-    if (!onFailure) throw error;
-    onFailure(problemsOf(error));
-    return fallback;
-  };
   const attempt = <T>(work: (variables: Variables) => T, fallback: T): T => {
     try {
       return work(variables);
     } catch (error) {
-      return recover(error, fallback);
+      onFailure(error);
+      return fallback;
     }
   };
 
@@ -56,8 +52,11 @@ export async function build(order: Order, { start, trace, onFailure }: BuildHook
     variables,
     context,
   );
-  const injected = await inject(given, attempt(settings.injectors, []), findObject, blueprint.root).catch((error) =>
-    recover<Injected>(error, { resources: given, met: new Set(), notes: [] }),
+  const injected = await inject(given, attempt(settings.injectors, []), findObject, blueprint.root).catch(
+    (error): Injected => {
+      onFailure(error);
+      return { resources: given, met: new Set(), notes: [] };
+    },
   );
   const rendered = await renderer.render(start([...injected.resources, ...attempt(() => deploymentFor(order), [])]), {
     before: attempt(settings.before, []),

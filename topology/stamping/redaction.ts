@@ -43,15 +43,15 @@ export function redactionsOf(
 
 export async function buildRedacted(order: Order): Promise<RedactedBuild> {
   const said: Problem[] = [];
-  const onFailure = (problems: readonly Problem[]): void => {
-    said.push(...place(new Fault(problems), order.compiled.workload.origin).problems);
+  const onFailure = (error: unknown): void => {
+    said.push(...place(new Fault(problemsOf(error)), order.compiled.workload.origin).problems);
   };
   const built: Built = await build(order, { start: (resources) => resources.map(redactedSecret), onFailure });
   said.push(...built.notes);
   try {
     outputOf(built.resources, order.compiled, order.cluster, built.packageName);
   } catch (error) {
-    onFailure(problemsOf(error));
+    onFailure(error);
   }
   return { resources: built.resources, said };
 }

@@ -4,7 +4,6 @@ import { partition } from "../../support/collections.ts";
 import { fieldName, type Problem, problem, problemsOf } from "../../support/problem.ts";
 import { documentsOf, objectIdsIn, type Placed } from "../merge/documents.ts";
 import { type Conflict, mergeFiles } from "../merge/resources.ts";
-import type { PublishedWorkload } from "../records/published.ts";
 import { editedPaths, type Published, readBases, readManifests, UNPUBLISHED } from "../records/published.ts";
 import type { Masking } from "../secrets/masking.ts";
 import { maskingFor } from "../secrets/masking.ts";
@@ -46,10 +45,11 @@ export async function mergeHandEdits(
     return { isHeld: false, files: render.texts, after: objects, errors: [], warnings: [] };
   try {
     const edited = await readManifests(tree, present);
-    const before = objectIdsIn(workload, documentsOf(edited));
     const masking = await maskingFor(present.record, variant, true);
+    const standing = documentsOf(edited);
+    const before = objectIdsIn(workload, standing);
     if (present.record?.digest === render.digest) {
-      const { errors, warnings } = validateEdited(documentsOf(edited), target, present, masking);
+      const { errors, warnings } = validateEdited(standing, target, masking);
       return { isHeld: false, files: edited, before, after: before, errors, warnings };
     }
 
@@ -58,7 +58,7 @@ export async function mergeHandEdits(
     const conflicts = merged.conflicts.map((each) => describeConflict(each, masking, target));
     const isResolved = onConflict === "take-new" || (onConflict === "keep-edit" && variant !== undefined);
     if (conflicts.length > 0 && !isResolved) return { isHeld: true, before, problems: conflicts };
-    const { errors, warnings: doubts } = validateEdited(variant ? documents : [], target, present, masking);
+    const { errors, warnings: doubts } = validateEdited(variant ? documents : [], target, masking);
     const warnings = [
       ...conflicts,
       ...doubts,
@@ -75,19 +75,13 @@ export async function mergeHandEdits(
 }
 
 /** The render has been validated, so this looks only for what the edits have brought. */
-function validateEdited(
-  documents: readonly Placed[],
-  { variant, customKinds }: Target,
-  present: PublishedWorkload,
-  masking: Masking,
-): Validation {
-  const paths = new Set(editedPaths(present));
+function validateEdited(documents: readonly Placed[], { variant, customKinds }: Target, masking: Masking): Validation {
   const found = documents.flatMap(({ id, node, path: file }) => {
-    if (node.kind !== "map" || id === DEPLOYMENT || id === file || !(paths.has(file) || !present.files.has(file)))
-      return [];
-    const rendered = variant?.objects.get(id)?.node;
+    if (node.kind !== "map" || id === DEPLOYMENT || id === file) return [];
+    const { flaws: all } = flawsOf(node, customKinds);
+    const rendered = all.length > 0 ? variant?.objects.get(id)?.node : undefined;
     const known = new Set(rendered && flawsOf(rendered, customKinds).flaws.map(({ path }) => fieldName(path)));
-    const flaws = flawsOf(node, customKinds).flaws.filter(({ path }) => !known.has(fieldName(path)));
+    const flaws = all.filter(({ path }) => !known.has(fieldName(path)));
     return flaws.map((flaw) => {
       const { field } = masking.place({ id, field: fieldName(flaw.path) });
       return { ...problem(`with its hand edits, ${describeFlaw(node, flaw)}`, { file, field }), flaw };

@@ -13,6 +13,12 @@ import type { FileEdit, Pending, Proposal } from "./proposal.ts";
 const NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const LISTS = ["resources", "bases", "components", "patches", "patchesStrategicMerge"];
 
+/** A file of a workload that no kustomization reaches, and the line that would. */
+interface MissingLine {
+  readonly path: string;
+  readonly problem: Problem;
+}
+
 /**
  * The lines of people's kustomizations that name a file or folder which these edits delete. Kustomize refuses to build
  * with such a line, and that stops the cluster's whole sync.
@@ -63,11 +69,11 @@ export async function warnIfLeftOut(proposal: Proposal, { tree, workloads }: Pub
   return { ...proposal, warnings, isChangeLeftOut: missing.some(({ path }) => files[path] !== previousFiles[path]) };
 }
 
-function isWholly(missing: readonly unknown[], paths: readonly string[]): boolean {
+function isWholly(missing: readonly MissingLine[], paths: readonly string[]): boolean {
   return missing.length > 0 && missing.length === paths.filter(isApplied).length;
 }
 
-function distinctProblems(missing: readonly { readonly problem: Problem }[]): Problem[] {
+function distinctProblems(missing: readonly MissingLine[]): Problem[] {
   return [...new Map(missing.map(({ problem }) => [problem.message, problem])).values()];
 }
 
@@ -79,29 +85,25 @@ function isApplied(path: string): boolean {
  * The lines that people's kustomizations lack for these files of a workload to be applied. Flux takes every file, down
  * to a folder that has a kustomization. From there on, it takes only what that lists.
  */
-async function missingReferences(paths: readonly string[], tree: Tree): Promise<{ path: string; problem: Problem }[]> {
+async function missingReferences(paths: readonly string[], tree: Tree): Promise<MissingLine[]> {
   const kustomizationIn = (folder: string): string | undefined =>
     NAMES.map((name) => `${folder}/${name}`).find((file) => tree.files.has(file));
-  const reached = new Map<string, Set<string>>();
-  const reach = async (file: string, into: Set<string>): Promise<void> => {
+  const reached = new Map<string, Promise<Set<string>>>();
+  const reach = async (file: string, into: Set<string>): Promise<Set<string>> => {
     for (const { name } of await referencesIn(file, tree)) {
       const target = posix.join(posix.dirname(file), name).replace(/\/$/, "");
       const inner = into.has(target) ? undefined : kustomizationIn(target);
       into.add(target);
       if (inner) await reach(inner, into);
     }
+    return into;
   };
-  const missing = [];
+  const missing: MissingLine[] = [];
   for (const path of paths.filter(isApplied)) {
     const around = Array.from(path.matchAll(/\//g), ({ index }) => kustomizationIn(path.slice(0, index)) ?? []).flat();
     const [outermost] = around;
     if (!outermost) continue;
-    if (!reached.has(outermost))
-      await reach(
-        outermost,
-        ensure(reached, outermost, () => new Set()),
-      );
-    const all = reached.get(outermost) as Set<string>;
+    const all = await ensure(reached, outermost, () => reach(outermost, new Set()));
     if (all.has(path)) continue;
     // The line belongs in the innermost kustomization that is built. It names the next one inside, if there is one.
     const depth = around.findLastIndex((each) => each === outermost || all.has(posix.dirname(each)));
