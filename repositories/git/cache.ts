@@ -98,6 +98,12 @@ export class Cache {
     this.#makeObjectFolders();
   }
 
+  /** Changes when this run or another discards the objects. */
+  identity(): string {
+    const folder = statSync(this.#objects, { throwIfNoEntry: false });
+    return `${folder?.ino} ${folder?.birthtimeMs}`;
+  }
+
   /** A file system that has been repaired may have left a file where a folder was. */
   #makeObjectFolders(): void {
     for (const folder of [this.#objects, join(this.#objects, "pack")]) {

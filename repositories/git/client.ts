@@ -121,8 +121,10 @@ export class GitClient {
 
   async #search(remote: Remote, commit: string, env: Environment): Promise<string | undefined> {
     const args = [...FETCH, "--refetch", "--", remote.url, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
-    const result = await this.#hosts.run(remote, () =>
-      withCredentials(env, remote, (all) => this.runner.run(args, { env: all, timeoutMs: this.#timeoutMs })),
+    const result = await this.#retrying(remote, () =>
+      this.#hosts.run(remote, () =>
+        withCredentials(env, remote, (all) => this.runner.run(args, { env: all, timeoutMs: this.#timeoutMs })),
+      ),
     );
     if (!result.isOk) throw this.#failure("read", remote, result);
     return (await this.runner.run(["rev-list", "--all"], { env })).stdout
@@ -235,8 +237,12 @@ export class GitClient {
 
   async #retrying(remote: Remote, call: () => Promise<GitResult>): Promise<GitResult> {
     for (let attempt = 1; ; attempt++) {
+      const before = this.cache.identity();
       const result = await call();
-      if (result.isOk || !(await this.#hosts.shouldRetry(remote, result, attempt))) return result;
+      if (result.isOk) return result;
+      // A fetch fails in many ways when the cache is discarded under it, and most do not name the cache.
+      if (attempt <= MAX_REPAIRS && this.cache.identity() !== before) continue;
+      if (!(await this.#hosts.shouldRetry(remote, result, attempt))) return result;
     }
   }
 

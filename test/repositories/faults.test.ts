@@ -217,6 +217,31 @@ describe("a publish", () => {
     });
   });
 
+  it("fetches again when another run discards the cache during a fetch", async () => {
+    const fleet = trial(["a"]);
+    await fleet.publish();
+    commitTo(fleet.repo("a"), { "README.md": "words" });
+    fleet.want({ inputs: { image: "web:2" } });
+    // The moment is too short to hit, so this git discards the objects at its first fetch and says what the real one does.
+    const bin = folder({
+      git: `#!/bin/sh
+if [ "$1" = fetch ] && [ ! -e "$0.discarded" ]; then
+  mv ${fleet.cache}/objects "$0.discarded"
+  mkdir -p ${fleet.cache}/objects/pack
+  echo "error: unable to create temporary file: No such file or directory" >&2
+  exit 128
+fi
+PATH="\${PATH#*:}" exec git "$@"
+`,
+    });
+    chmodSync(join(bin, "git"), 0o755);
+    const { code, stderr } = await topovar(argsOf(fleet), {
+      env: { ...process.env, PATH: `${bin}:${process.env.PATH}` },
+    });
+    expect([code, stderr, readdirSync(bin)]).toEqual([0, "", ["git", "git.discarded"]]);
+    expect(show(fleet.repo("a"), APP)).toContain("web:2");
+  });
+
   it("says so when the cache's disk is full, and changes nothing by halves", async (context) => {
     const fleet = trial(MANY.slice(0, 40));
     await fleet.publish();
