@@ -119,6 +119,10 @@ export class Reconciler {
     this.#context.access.close().catch(this.#context.onBug);
   }
 
+  #decideIn(delayMs: number): void {
+    this.#alarm = setTimeout(() => this.#guarded(() => this.#decide()), delayMs);
+  }
+
   /** An error that a timer's work throws would end the process. */
   #guarded(work: () => void): void {
     try {
@@ -183,7 +187,7 @@ export class Reconciler {
     const startedAt = performance.now();
     clearTimeout(this.#alarm);
     if (startedAt < this.#restsUntil) {
-      this.#alarm = setTimeout(() => this.#guarded(() => this.#decide()), this.#restsUntil - startedAt);
+      this.#decideIn(this.#restsUntil - startedAt);
       return;
     }
     const { snapshot, run } = this.#present;
@@ -208,7 +212,7 @@ export class Reconciler {
     const isAtWork = isSettling || isRecording || moving.size > 0;
     // Soaks, freezes and grace periods end by the clock.
     const delay = Math.min(this.#grace.nextEnd(now) - now + 1, isAtWork ? PATIENCE_MS : healthIntervalMs);
-    this.#alarm = setTimeout(() => this.#guarded(() => this.#decide()), delay);
+    this.#decideIn(delay);
     const isBusy = workers.filter(({ observed, isPushing }) => !observed || isPushing).length > MANY_BUSY;
     const rest = isBusy ? Math.min((performance.now() - startedAt) * REST_FACTOR, PATIENCE_MS / 2) : 0;
     this.#restsUntil = performance.now() + rest;

@@ -68,17 +68,14 @@ export function connect({ fleet, agent, cluster: name, secret, timeout }: Connec
 
 function credentialAdvice(agent: Agent, { secret, isSsh }: Connection, at: Origin): Problem[] {
   if (!secret) return isSsh ? [problem("the agent needs a key for this SSH URL; pass --secret", at)] : [];
-  if (agent === "flux") return [];
-  const keys =
-    agent === "argocd"
-      ? isSsh
-        ? "the key sshPrivateKey"
-        : "the keys username and password"
-      : isSsh
-        ? "the key ssh"
-        : "the keys username and token";
-  return [problem(`the Secret ${secret} on the cluster needs ${keys}`)];
+  const keys = SECRET_KEYS[agent]?.[isSsh ? "ssh" : "https"];
+  return keys ? [problem(`the Secret ${secret} on the cluster needs ${keys}`)] : [];
 }
+
+const SECRET_KEYS: Readonly<Partial<Record<Agent, { readonly ssh: string; readonly https: string }>>> = {
+  "config-sync": { ssh: "the key ssh", https: "the keys username and token" },
+  argocd: { ssh: "the key sshPrivateKey", https: "the keys username and password" },
+};
 
 const RESOURCES: Readonly<Record<Agent, (connection: Connection) => Sparse[]>> = {
   flux: ({ metadata, url, isSsh, branch, folder, secret, timeout }) => [

@@ -11,7 +11,7 @@ import type { Reference, Variables } from "../expressions/variables.ts";
 import { BUDGET } from "../expressions/variables.ts";
 import type { Chains } from "./inputs.ts";
 
-// What a secret has gone into is found by stamping the variant a second time, with the same stand-in for every secret.
+// What a secret has gone into is found by stamping the variant a second time, with the same dummy value for every secret.
 // Whatever comes out alike both times owes nothing to the secret, and may be shown. Everything else is masked.
 
 export const SECRET_FIELDS: readonly string[] = ["data", "stringData"];
@@ -60,10 +60,10 @@ export interface Redaction {
   readonly flag: boolean;
 }
 
-/** The variables with a stand-in for each sensitive value. */
+/** The variables with a dummy value for each sensitive value. */
 export function redactedVariables(variables: Variables, redaction: Redaction): Variables {
   const replace = (value: Value, references: readonly Reference[]): Value => {
-    if (references.some((each) => each.length === 0)) return standInFor(value, redaction);
+    if (references.some((each) => each.length === 0)) return dummyFor(value, redaction);
     if (!isFields(value) || references.length === 0) return value;
     const byKey = groupBy(references, ([first]) => first);
     return mapFields(value, (part, key) => replace(part, byKey.get(key)?.map((each) => each.slice(1)) ?? []));
@@ -71,12 +71,12 @@ export function redactedVariables(variables: Variables, redaction: Redaction): V
   return { ...(replace(variables, redaction.references) as Variables), [BUDGET]: new Budget() };
 }
 
-function standInFor(value: Value, redaction: Redaction): Value {
-  if (isList(value)) return value.slice(0, 1).map((item) => standInFor(item, redaction));
+function dummyFor(value: Value, redaction: Redaction): Value {
+  if (isList(value)) return value.slice(0, 1).map((item) => dummyFor(item, redaction));
   if (isFields(value)) {
     const [known, others] = partition(Object.entries(value), ([key]) => redaction.knownKeys.has(key));
     const kept = [...known, ...others.slice(0, 1).map(([, part]) => [MASK, part] as const)];
-    return Object.fromEntries(kept.map(([key, part]) => [key, standInFor(part, redaction)])) as Fields;
+    return Object.fromEntries(kept.map(([key, part]) => [key, dummyFor(part, redaction)])) as Fields;
   }
   const plain = unspelled(value);
   // That a secret is not set is no secret.
@@ -84,7 +84,7 @@ function standInFor(value: Value, redaction: Redaction): Value {
   return typeof plain === "boolean" ? redaction.flag : typeof plain === "number" ? NUMBER_STAND_IN : MASK;
 }
 
-/** A Secret with a stand-in for each of its values. Any other resource stays as it is. */
+/** A Secret with a dummy value for each of its values. Any other resource stays as it is. */
 export function redactedSecret(resource: Resource): Resource {
   let { node } = resource;
   for (const field of isSecret(node) ? SECRET_FIELDS : []) {

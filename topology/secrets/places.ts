@@ -14,7 +14,7 @@ export interface SensitivePlace {
   readonly field: string;
   /** Its value, if that is one text. */
   readonly text?: string | undefined;
-  /** If a secret only decides which keys it has, the fields in it that are there with the stand-ins too. */
+  /** If a secret only decides which keys it has, the fields in it that are there with the dummy values too. */
   readonly open?: readonly string[] | undefined;
 }
 

@@ -13,23 +13,23 @@ import { build } from "./build.ts";
 import type { Output } from "./output.ts";
 import { DEPLOYMENT, outputOf } from "./output.ts";
 
-/** One of a variant's documents as it comes out with stand-ins for the secrets. */
+/** One of a variant's documents as it comes out with dummy values for the secrets. */
 export interface Twin {
   /** Its id, without the parts that a secret went into. */
   readonly shownId: string;
   /** Undefined if it does not come out at all. */
   readonly node: Collection | undefined;
-  /** The same with the other stand-in for booleans, if there are sensitive ones. */
+  /** The same with the other dummy value for booleans, if there are sensitive ones. */
   readonly others: readonly (Collection | undefined)[];
 }
 
-/** A variant built with stand-ins, and everything that was said on the way. */
+/** A variant built with dummy values, and everything that was said on the way. */
 export interface RedactedBuild {
   readonly resources: readonly Resource[];
   readonly said: readonly Problem[];
 }
 
-/** The variables with stand-ins. A template may choose by a boolean, so those are tried both ways. */
+/** The variables with dummy values. A template may choose by a boolean, so those are tried both ways. */
 export function redactionsOf(
   { compiled, variables }: Pick<Order, "compiled" | "variables">,
   sensitive: ReadonlySet<string>,
@@ -56,7 +56,7 @@ export async function buildRedacted(order: Order): Promise<RedactedBuild> {
   return { resources: built.resources, said };
 }
 
-/** Keeps those words of each problem that are said at its place with the stand-ins too. Any other may be a secret. */
+/** Keeps those words of each problem that are said at its place with the dummy values too. Any other may be a secret. */
 export function censored<T extends Problem>(problems: readonly T[], builds: readonly RedactedBuild[]): T[] {
   const placeOf = ({ at }: Problem): string => describeProblem({ message: "", at });
   const byPlace = groupBy(
