@@ -29,7 +29,7 @@ const results = await Promise.all([
     entryPoints: {
       cli: "cli/main.ts",
       index: "engine/index.ts",
-      spawner: "repositories/git/spawner.ts",
+      spawner: "support/spawner.ts",
       probes: "controllers/probes.ts",
       "file-writer": "engine/commands/file-writer.ts",
     },

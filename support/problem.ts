@@ -34,6 +34,9 @@ export class Fault extends Error {
   }
 }
 
+/** A server could not be reached, or refused. It may answer later. */
+export class Unreachable extends Fault {}
+
 export function problem(message: string, at?: Origin | Location): Problem {
   return { message, at: at && "lineOf" in at ? locate(at) : at };
 }

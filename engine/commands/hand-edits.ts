@@ -4,8 +4,13 @@ import { describeProblem, type Problem, problemsOf } from "../../support/problem
 import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import { differences } from "../../topology/merge/differences.ts";
 import { documentsOf } from "../../topology/merge/documents.ts";
-import { publishedAt } from "../../topology/records/history.ts";
-import { editedPaths, type Published, readBases, readManifests } from "../../topology/records/published.ts";
+import {
+  editedPaths,
+  type Published,
+  publishedAt,
+  readBases,
+  readManifests,
+} from "../../topology/records/published.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { FieldChange } from "../../topology/secrets/masking.ts";
 import { maskingFor } from "../../topology/secrets/masking.ts";

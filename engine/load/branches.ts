@@ -13,8 +13,7 @@ import {
   problemsOf,
   within,
 } from "../../support/problem.ts";
-import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
-import { FOLDERS } from "../../topology/records/published.ts";
+import { branchNameOf, FOLDERS, prefixOf } from "../../topology/fleet/repository.ts";
 import { directoryPrefix } from "../../topology/schema/common.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 

@@ -3,7 +3,8 @@ import { fault, type Problem, problemsOf, within } from "../../support/problem.t
 import type { Unknown } from "../../topology/decide/health.ts";
 import { type Health, healthOf, holdsChange, type Observation } from "../../topology/decide/health.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
-import { type History, publishedAt } from "../../topology/records/history.ts";
+import type { History } from "../../topology/records/history.ts";
+import { publishedAt } from "../../topology/records/published.ts";
 import type { Publication, WorkloadRecord } from "../../topology/records/record.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";

@@ -1,7 +1,6 @@
 import { blobId, digest } from "../../support/digest.ts";
-import type { Commit, History } from "../../topology/records/history.ts";
-import { FOLDERS, type Tree } from "../../topology/records/published.ts";
-import { RECORDS } from "../../topology/records/record.ts";
+import { FOLDERS, RECORDS } from "../../topology/fleet/repository.ts";
+import type { Commit, History, Tree } from "../../topology/records/history.ts";
 import { type Address, type Destination, type NewCommit, stateAddress, type Tips } from "./destination.ts";
 
 /** Repositories that exist only in this process. */

@@ -1,4 +1,5 @@
-import type { Environment, GitRunner, Settings } from "./git.ts";
+import type { Environment } from "../../support/runner.ts";
+import type { GitRunner, Settings } from "./git.ts";
 
 const NOBODY = "Topovar <topovar@localhost>";
 

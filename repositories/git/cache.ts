@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, st
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Problem } from "../../support/problem.ts";
-import { type Environment, type GitRunner, withSettings } from "./git.ts";
+import type { Environment } from "../../support/runner.ts";
+import { type GitRunner, withSettings } from "./git.ts";
 
 const MAX_PACKS = 32;
 const MAX_BYTES = 2 ** 31;

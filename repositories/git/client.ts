@@ -2,10 +2,11 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { Fault, fault } from "../../support/problem.ts";
+import { fault, Unreachable } from "../../support/problem.ts";
+import type { Environment, ProgramResult } from "../../support/runner.ts";
 import { type Author, authorEnvironment, configuredAuthor } from "./author.ts";
 import { Cache, Damaged, defaultCacheDirectory, type Slot } from "./cache.ts";
-import { causeOf, type Environment, type GitResult, type GitRunner, userEnvironment, withSettings } from "./git.ts";
+import { causeOf, type GitRunner, userEnvironment, withSettings } from "./git.ts";
 import { Hosts } from "./hosts.ts";
 import { ObjectReader } from "./object-reader.ts";
 import { type CommitObject, ObjectWriter } from "./object-writer.ts";
@@ -19,9 +20,6 @@ export interface GitOptions {
   /** The seconds that one git command may take; 120 by default. */
   readonly gitTimeout?: number | undefined;
 }
-
-/** A remote could not be reached or refused, or the cache could not take what it sent. */
-export class Unreachable extends Fault {}
 
 const MAX_REPAIRS = 4;
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance"];
@@ -206,7 +204,7 @@ export class GitClient {
     rmSync(this.cache.directory, { recursive: true, force: true, maxRetries: 3 });
   }
 
-  #failure(verb: string, remote: Remote, result: GitResult): Error {
+  #failure(verb: string, remote: Remote, result: ProgramResult): Error {
     const own = result.stderr.replace(/^remote: .*/gm, "");
     const isOfCache = own.includes(this.cache.directory) || BAD_OBJECTS.test(own);
     return isOfCache ? new Damaged(causeOf(result)) : unreachable(verb, remote, result);
@@ -235,7 +233,7 @@ export class GitClient {
     throw new Damaged(causeOf(result));
   }
 
-  async #retrying(remote: Remote, call: () => Promise<GitResult>): Promise<GitResult> {
+  async #retrying(remote: Remote, call: () => Promise<ProgramResult>): Promise<ProgramResult> {
     for (let attempt = 1; ; attempt++) {
       const before = this.cache.identity();
       const result = await call();
@@ -250,7 +248,7 @@ export class GitClient {
     remote: Remote,
     args: readonly string[],
     hooks: { before?: (slot: Slot) => void; after?: (slot: Slot) => void } = {},
-  ): Promise<GitResult> {
+  ): Promise<ProgramResult> {
     return this.#hosts.run(remote, () =>
       this.cache.withSlot(async (slot) => {
         hooks.before?.(slot);
@@ -271,7 +269,7 @@ function markShallow({ directory }: Slot, commit: string | undefined): void {
 }
 
 /** The URL is left out unless it is the cause, so that one outage on many repositories reads as one problem. */
-function unreachable(verb: string, { url, host, credentials }: Remote, result: GitResult): Unreachable {
+function unreachable(verb: string, { url, host, credentials }: Remote, result: ProgramResult): Unreachable {
   const hidden = [credentials.username, credentials.password, credentials.bearerToken].filter(
     (each) => each && each.length > 7,
   ) as string[];

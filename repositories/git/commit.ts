@@ -1,8 +1,7 @@
 import { memoize } from "../../support/collections.ts";
 import { fault } from "../../support/problem.ts";
-import type { Commit } from "../../topology/records/history.ts";
-import { FOLDERS, type Tree } from "../../topology/records/published.ts";
-import { RECORDS } from "../../topology/records/record.ts";
+import { FOLDERS, RECORDS } from "../../topology/fleet/repository.ts";
+import type { Commit, Tree } from "../../topology/records/history.ts";
 import type { ObjectReader, TreeEntry } from "./object-reader.ts";
 
 /** A commit in the cache. Only the folders that Topovar writes in are ever read. */

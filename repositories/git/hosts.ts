@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { ensure } from "../../support/collections.ts";
-import type { GitResult } from "./git.ts";
+import type { ProgramResult } from "../../support/runner.ts";
 import type { Remote } from "./remote.ts";
 
 const DEFAULT_CONCURRENCY = 8;
@@ -43,9 +43,9 @@ export class Hosts {
     this.#concurrency = concurrency;
   }
 
-  run(remote: Remote, call: () => Promise<GitResult>): Promise<GitResult> {
+  run(remote: Remote, call: () => Promise<ProgramResult>): Promise<ProgramResult> {
     const [host, lane] = this.#laneOf(remote);
-    const inLane = (): Promise<GitResult> =>
+    const inLane = (): Promise<ProgramResult> =>
       lane.limit(async () => {
         while (performance.now() < lane.pausedUntil) await sleep(lane.pausedUntil - performance.now());
         const result = await (remote.tenant === undefined ? call() : inSharedSlot(host.slots, call));
@@ -58,7 +58,7 @@ export class Hosts {
   }
 
   /** Waits, and says yes, if a failed `attempt` (from 1) deserves another. A rate limit makes the whole lane wait. */
-  async shouldRetry(remote: Remote, result: GitResult, attempt: number): Promise<boolean> {
+  async shouldRetry(remote: Remote, result: ProgramResult, attempt: number): Promise<boolean> {
     const [, lane] = this.#laneOf(remote);
     const isRateLimited = RATE_LIMITED.test(result.stderr);
     if (attempt >= attemptsFor(result) || (lane.faults > FAULTS_WHEN_DOWN && !isRateLimited)) return false;
@@ -91,7 +91,7 @@ export class Hosts {
   }
 }
 
-function inSharedSlot(slots: LimitFunction, call: () => Promise<GitResult>): Promise<GitResult> {
+function inSharedSlot(slots: LimitFunction, call: () => Promise<ProgramResult>): Promise<ProgramResult> {
   return new Promise((resolve, reject) => {
     slots(
       () =>
@@ -108,7 +108,7 @@ function inSharedSlot(slots: LimitFunction, call: () => Promise<GitResult>): Pro
   });
 }
 
-function attemptsFor({ stderr }: GitResult): number {
+function attemptsFor({ stderr }: ProgramResult): number {
   if (RATE_LIMITED.test(stderr)) return 8;
   if (TIMED_OUT.test(stderr)) return 2;
   return TRANSIENT.test(stderr) ? 4 : 1;

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { describeProblem, fault, problemsOf } from "../../support/problem.ts";
-import { causeOf, type GitResult, type GitRunner, userEnvironment } from "./git.ts";
+import type { ProgramResult } from "../../support/runner.ts";
+import { causeOf, type GitRunner, userEnvironment } from "./git.ts";
 
 /** A CI job that waits on an unreachable remote would hold up a publish that is most likely in order. */
 const TIMEOUT_MS = 30_000;
@@ -176,7 +177,7 @@ export class Checkout {
     return result.stdout;
   }
 
-  #run(...args: string[]): Promise<GitResult> {
+  #run(...args: string[]): Promise<ProgramResult> {
     return this.#git.run(args, { env: userEnvironment(), cwd: this.#root, timeoutMs: TIMEOUT_MS });
   }
 }

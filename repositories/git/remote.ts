@@ -2,7 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fault } from "../../support/problem.ts";
-import { type Environment, type Settings, withSettings } from "./git.ts";
+import type { Environment } from "../../support/runner.ts";
+import { type Settings, withSettings } from "./git.ts";
 
 export interface Credentials {
   readonly username?: string | undefined;

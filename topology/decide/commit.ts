@@ -1,6 +1,7 @@
 import { asCommentText } from "../../functions/yaml/edit.ts";
 import { distinctSorted } from "../../support/collections.ts";
 import { count, listSome } from "../../support/wording.ts";
+import { KUBERNETES } from "../fleet/repository.ts";
 import type { Content } from "../records/history.ts";
 import {
   ABSENT,
@@ -14,7 +15,6 @@ import {
   type Writer,
 } from "../records/record.ts";
 import { TOPOLOGY_TRAILER } from "../records/reverts.ts";
-import { KUBERNETES } from "../stamping/output.ts";
 import type { Pending } from "../survey/proposal.ts";
 import type { ClusterSurvey } from "../survey/survey.ts";
 import type { Go } from "./verdict.ts";

@@ -3,7 +3,8 @@ import { isKustomization } from "../../functions/pipeline/package-files.ts";
 import { type Document, parseDocuments } from "../../functions/yaml/parse.ts";
 import { commentOf, entryAt, textAt } from "../../functions/yaml/tree.ts";
 import { fault } from "../../support/problem.ts";
-import { DEPLOYMENT, MARGO } from "../stamping/output.ts";
+import { MARGO } from "../fleet/repository.ts";
+import { DEPLOYMENT } from "../stamping/output.ts";
 import { deploymentObjects } from "../stamping/ownership.ts";
 
 /** A document in a published file. */

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { compareText, groupBy, memoize } from "../../support/collections.ts";
 import type { Cluster } from "../schema/resources.ts";
-import type { Content } from "./history.ts";
-import type { Tree } from "./published.ts";
+import { namesOfCluster } from "../schema/resources.ts";
+import type { Content, Tree } from "./history.ts";
 import { parseStored } from "./record.ts";
 import { readStateFiles, stateContents } from "./state.ts";
 
@@ -62,7 +62,7 @@ export function updatedHalts(halts: readonly Halt[], { put, drop }: HaltUpdate):
 
 /** The halts that are kept for a cluster, on the state branch of its repository. */
 export async function readHalts(state: Tree, cluster: Cluster): Promise<readonly Halt[]> {
-  const lists = await readStateFiles(state, "halts", cluster, parseHalts);
+  const lists = await readStateFiles(state, "halts", namesOfCluster(cluster), parseHalts);
   return lists.length === 1 ? (lists[0] as readonly Halt[]) : lists.flat();
 }
 
@@ -71,5 +71,9 @@ const parseHalts = memoize((text: string): readonly Halt[] => parseStored(fileSc
 
 /** The files of the state branch that keep exactly these halts for a cluster. */
 export function haltsContents(cluster: Cluster, halts: readonly Halt[]): Map<string, Content> {
-  return stateContents("halts", cluster, halts.length > 0 ? { format: HALTS_FORMAT, halts } : undefined);
+  return stateContents(
+    "halts",
+    namesOfCluster(cluster),
+    halts.length > 0 ? { format: HALTS_FORMAT, halts } : undefined,
+  );
 }

@@ -1,4 +1,9 @@
-import { type Published, readPublished, type Tree } from "./published.ts";
+/** A cluster's folder at one commit. */
+export interface Tree {
+  /** The blob id of each file in `FOLDERS`; an empty one for a link or a submodule. */
+  readonly files: ReadonlyMap<string, string>;
+  readonly read: (blob: string) => Promise<Uint8Array>;
+}
 
 /** A file's new content: a stored blob, some text, or nothing. */
 export type Content = { readonly blob: string } | { readonly text: string } | undefined;
@@ -37,8 +42,4 @@ export const NO_HISTORY: History = {
 /** A folder at a commit. Without a commit it is empty. */
 export async function treeAt(commit: Commit | undefined, prefix: string): Promise<Tree> {
   return commit ? commit.tree(prefix) : { files: new Map(), read: async () => new Uint8Array() };
-}
-
-export async function publishedAt(commit: Commit | undefined, prefix: string): Promise<Published> {
-  return readPublished(await treeAt(commit, prefix));
 }

@@ -2,8 +2,10 @@ import { MASK } from "../../functions/validation/rules.ts";
 import { decodeText } from "../../functions/yaml/parse.ts";
 import { ensure } from "../../support/collections.ts";
 import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts";
+import { KUBERNETES } from "../fleet/repository.ts";
 import { documentsOf, isManifest, objectIdsIn } from "../merge/documents.ts";
-import { KUBERNETES } from "../stamping/output.ts";
+import type { Commit, Tree } from "./history.ts";
+import { treeAt } from "./history.ts";
 import {
   ABSENT,
   basePath,
@@ -15,16 +17,6 @@ import {
   recordPath,
   type WorkloadRecord,
 } from "./record.ts";
-
-/** The folders that Topovar writes in. It never looks at the rest of a repository. */
-export const FOLDERS: readonly string[] = ["kubernetes", "margo", ".topovar"];
-
-/** A cluster's folder at one commit. */
-export interface Tree {
-  /** The blob id of each file in `FOLDERS`; an empty one for a link or a submodule. */
-  readonly files: ReadonlyMap<string, string>;
-  readonly read: (blob: string) => Promise<Uint8Array>;
-}
 
 /** What a cluster's repository holds of one workload. */
 export interface PublishedWorkload {
@@ -51,6 +43,10 @@ export const UNPUBLISHED: PublishedWorkload = {
   files: new Map(),
   bases: [],
 };
+
+export async function publishedAt(commit: Commit | undefined, prefix: string): Promise<Published> {
+  return readPublished(await treeAt(commit, prefix));
+}
 
 export async function readPublished(tree: Tree): Promise<Published> {
   const found = new Map<string, { files: Map<string, string>; bases: string[]; recordBlob?: string }>();

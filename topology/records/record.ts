@@ -1,9 +1,8 @@
 import * as z from "zod";
 import { digest } from "../../support/digest.ts";
 import { fault } from "../../support/problem.ts";
-import { kubernetesFolder, margoFile } from "../stamping/output.ts";
+import { kubernetesFolder, margoFile, RECORDS } from "../fleet/repository.ts";
 
-export const RECORDS = ".topovar/";
 export const REMOVALS_LOG = `${RECORDS}removals.log`;
 export const FORMAT = 1;
 /** Enough to outlast any rollout, and any CI job that could be run again. */

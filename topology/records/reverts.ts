@@ -1,7 +1,7 @@
 import { compareText, partition } from "../../support/collections.ts";
 import { problemsOf } from "../../support/problem.ts";
-import { type Commit, type History, publishedAt } from "./history.ts";
-import { lastPublication, type Published, recordsIn } from "./published.ts";
+import type { Commit, History } from "./history.ts";
+import { lastPublication, type Published, publishedAt, recordsIn } from "./published.ts";
 import { isLater, type Publication } from "./record.ts";
 
 // A person who reverts Topovar's commit takes the record back with the output, so the branch's tip alone looks as if

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Cluster } from "../schema/resources.ts";
-import type { Content } from "./history.ts";
-import type { Tree } from "./published.ts";
+import { namesOfCluster } from "../schema/resources.ts";
+import type { Content, Tree } from "./history.ts";
 import { parseStored } from "./record.ts";
 import { readStateFiles, stateContents } from "./state.ts";
 
@@ -22,7 +22,7 @@ export type Soaks = Readonly<Record<string, Soak>>;
 
 export async function readSoaks(state: Tree, cluster: Cluster): Promise<Soaks> {
   const parse = (text: string): Soaks => parseStored(fileSchema, SOAKS_FORMAT, text).soaks;
-  return Object.assign({}, ...(await readStateFiles(state, "soaks", cluster, parse)));
+  return Object.assign({}, ...(await readStateFiles(state, "soaks", namesOfCluster(cluster), parse)));
 }
 
 /** In `changes`, undefined ends a soak. */
@@ -31,5 +31,5 @@ export function soaksContents(
   old: Soaks,
   changes: Readonly<Record<string, Soak | undefined>>,
 ): Map<string, Content> {
-  return stateContents("soaks", cluster, { format: SOAKS_FORMAT, soaks: { ...old, ...changes } });
+  return stateContents("soaks", namesOfCluster(cluster), { format: SOAKS_FORMAT, soaks: { ...old, ...changes } });
 }

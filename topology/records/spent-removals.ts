@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Cluster } from "../schema/resources.ts";
-import type { Content } from "./history.ts";
-import type { Tree } from "./published.ts";
+import { namesOfCluster } from "../schema/resources.ts";
+import type { Content, Tree } from "./history.ts";
 import { MAX_LOGGED, parseStored } from "./record.ts";
 import { readStateFiles, stateContents } from "./state.ts";
 
@@ -13,9 +13,9 @@ const fileSchema = z.object({ format: z.literal(SPENT_FORMAT), ids: z.array(z.st
 
 export async function readSpentRemovals(state: Tree, cluster: Cluster): Promise<string[]> {
   const parse = (text: string): string[] => parseStored(fileSchema, SPENT_FORMAT, text).ids;
-  return (await readStateFiles(state, "removals", cluster, parse)).flat();
+  return (await readStateFiles(state, "removals", namesOfCluster(cluster), parse)).flat();
 }
 
 export function spentRemovalsContents(cluster: Cluster, ids: readonly string[]): Map<string, Content> {
-  return stateContents("removals", cluster, { format: SPENT_FORMAT, ids: ids.slice(-MAX_LOGGED) });
+  return stateContents("removals", namesOfCluster(cluster), { format: SPENT_FORMAT, ids: ids.slice(-MAX_LOGGED) });
 }

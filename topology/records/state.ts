@@ -1,26 +1,23 @@
 import { decodeText } from "../../functions/yaml/parse.ts";
 import { placed } from "../../support/problem.ts";
-import type { Cluster } from "../schema/resources.ts";
-import { namesOfCluster } from "../schema/resources.ts";
-import type { Content } from "./history.ts";
-import type { Tree } from "./published.ts";
-import { RECORDS } from "./record.ts";
+import { RECORDS } from "../fleet/repository.ts";
+import type { Content, Tree } from "./history.ts";
 
 /** The branch for facts that are not output. No agent applies it, and a revert of the output does not touch it. */
 export const STATE_BRANCH = "topovar/state";
 
 /** The kinds of fact on the state branch. Clusters may share a repository, so each has a file of its own for each kind. */
-type StateKind = "halts" | "removals" | "soaks";
+type StateKind = "devices" | "halts" | "removals" | "soaks";
 
-/** A cluster's file of one kind, and those that it has under its former names. */
+/** A cluster's files of one kind. `names` are its name and its former names. */
 export async function readStateFiles<T>(
   state: Tree,
   kind: StateKind,
-  cluster: Cluster,
+  names: readonly string[],
   parse: (text: string) => T,
 ): Promise<T[]> {
   const found: T[] = [];
-  for (const name of namesOfCluster(cluster)) {
+  for (const name of names) {
     const path = statePath(kind, name);
     const [blob, file] = [state.files.get(path), `${STATE_BRANCH}:${path}`];
     if (!blob) continue;
@@ -30,10 +27,14 @@ export async function readStateFiles<T>(
   return found;
 }
 
-/** The changes that leave a cluster with one file of this kind, or without `value`, with none. */
-export function stateContents(kind: StateKind, cluster: Cluster, value: object | undefined): Map<string, Content> {
-  const contents = new Map<string, Content>(namesOfCluster(cluster).map((name) => [statePath(kind, name), undefined]));
-  return contents.set(statePath(kind, cluster.name), value && { text: `${JSON.stringify(value, null, 2)}\n` });
+/** The changes that leave a cluster with one file of this kind, under the first of its names, or without `value`, with none. */
+export function stateContents(
+  kind: StateKind,
+  names: readonly string[],
+  value: object | undefined,
+): Map<string, Content> {
+  const contents = new Map<string, Content>(names.map((name) => [statePath(kind, name), undefined]));
+  return contents.set(statePath(kind, names[0] as string), value && { text: `${JSON.stringify(value, null, 2)}\n` });
 }
 
 function statePath(kind: StateKind, cluster: string): string {

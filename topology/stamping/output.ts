@@ -14,12 +14,11 @@ import { asPublished, deploymentId, isDeployment } from "../../functions/margo/f
 import { isKustomization } from "../../functions/pipeline/package-files.ts";
 import { fault } from "../../support/problem.ts";
 import { kustomizationFault } from "../fleet/blueprint.ts";
+import { kubernetesFolder, MARGO, margoFile } from "../fleet/repository.ts";
 import type { Cluster } from "../schema/resources.ts";
 import type { CompiledWorkload } from "./compiled-workload.ts";
 import { isVariant, publishedKptfile } from "./local-config.ts";
 
-export const KUBERNETES = "kubernetes/";
-export const MARGO = "margo/";
 /** What stands for a workload's Margo deployment among object ids. */
 export const DEPLOYMENT = "ApplicationDeployment";
 
@@ -30,14 +29,6 @@ export interface Output {
   /** The Kubernetes resources to apply, by object id. */
   readonly objects: ReadonlyMap<string, Resource>;
   readonly deployment: Resource | undefined;
-}
-
-export function kubernetesFolder(workload: string): string {
-  return `${KUBERNETES}${workload}/`;
-}
-
-export function margoFile(workload: string): string {
-  return `${MARGO}${workload}.yaml`;
 }
 
 export function margoIdOf({ deployment }: Output): string | undefined {

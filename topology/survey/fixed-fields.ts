@@ -7,7 +7,7 @@ import { digest } from "../../support/digest.ts";
 import type { Problem } from "../../support/problem.ts";
 import { problem, problemsOf } from "../../support/problem.ts";
 import { documentsOf } from "../merge/documents.ts";
-import type { Tree } from "../records/published.ts";
+import type { Tree } from "../records/history.ts";
 import { readBases } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
 import type { Variant } from "../stamping/stamp.ts";

@@ -6,8 +6,9 @@ import { get, itemsOf, textAt } from "../../functions/yaml/tree.ts";
 import { ensure } from "../../support/collections.ts";
 import { type Origin, type Problem, problem, problemsOf } from "../../support/problem.ts";
 import { listSome } from "../../support/wording.ts";
-import type { Published, Tree } from "../records/published.ts";
-import { KUBERNETES } from "../stamping/output.ts";
+import { KUBERNETES } from "../fleet/repository.ts";
+import type { Tree } from "../records/history.ts";
+import type { Published } from "../records/published.ts";
 import type { FileEdit, Pending, Proposal } from "./proposal.ts";
 
 const NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

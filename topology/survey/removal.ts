@@ -1,9 +1,9 @@
 import { groupBy } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
+import { kubernetesFolder } from "../fleet/repository.ts";
 import { documentsOf, kindOfId, objectIdsIn } from "../merge/documents.ts";
 import { type Published, readBases, UNPUBLISHED } from "../records/published.ts";
 import { maskingFor } from "../secrets/masking.ts";
-import { kubernetesFolder } from "../stamping/output.ts";
 import { asComponentOf, isDeploymentId, type Ownership, type WorkloadObjects } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
 import type { Folder } from "./holds.ts";

@@ -1,8 +1,8 @@
 import { type Problem, problem } from "../../support/problem.ts";
+import { kubernetesFolder, margoFile } from "../fleet/repository.ts";
 import type { Published, PublishedWorkload } from "../records/published.ts";
 import { recordsFolder, type WorkloadRecord } from "../records/record.ts";
 import type { Assignment } from "../stamping/assign.ts";
-import { kubernetesFolder, margoFile } from "../stamping/output.ts";
 import { asComponentOf } from "../stamping/ownership.ts";
 import type { FileEdit, Proposal } from "./proposal.ts";
 

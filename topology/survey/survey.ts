@@ -1,11 +1,10 @@
 import type { Problem } from "../../support/problem.ts";
-import { prefixOf } from "../fleet/repository.ts";
+import { KUBERNETES, prefixOf } from "../fleet/repository.ts";
 import type { Halt } from "../records/halts.ts";
 import { lastPublication, type Published, recordsIn } from "../records/published.ts";
 import { ABSENT, type LoggedRemoval } from "../records/record.ts";
 import type { Soaks } from "../records/soaks.ts";
 import type { Cluster } from "../schema/resources.ts";
-import { KUBERNETES } from "../stamping/output.ts";
 import type { BranchContext } from "./branch-context.ts";
 import { changedDirectory } from "./holds.ts";
 import { leftByRetirement, requireOwnFolder } from "./owners.ts";

@@ -1,8 +1,10 @@
-// A process of its own that starts git. Forking costs more the more memory the parent holds, and this one holds none.
+// A process of its own that starts programs. Forking costs more the more memory the parent holds, and this one holds none.
+// It also stops them when the parent goes, even if that was killed.
 import { spawn } from "node:child_process";
 
 export interface Job {
   readonly id: number;
+  readonly program: string;
   readonly args: readonly string[];
   readonly cwd: string | undefined;
   readonly env: Readonly<Record<string, string | undefined>>;
@@ -30,14 +32,14 @@ function signal(group: number, name: NodeJS.Signals): void {
   }
 }
 
-/** Git removes its lock files on SIGTERM. */
+/** On SIGTERM, git removes its lock files and Helm frees its release. */
 function stopAll(): void {
   for (const group of running) signal(group, "SIGTERM");
 }
 
-function start({ id, args, cwd, env, input, timeoutMs }: Job): void {
+function start({ id, program, args, cwd, env, input, timeoutMs }: Job): void {
   // In a session of its own there is no terminal, so nothing can wait at a password prompt.
-  const child = spawn("git", args, {
+  const child = spawn(program, args, {
     cwd,
     env,
     detached: true,
@@ -63,7 +65,7 @@ function start({ id, args, cwd, env, input, timeoutMs }: Job): void {
   child.stderr?.setEncoding("utf8").on("data", (text) => {
     stderr = (stderr + text).slice(-MAX_ERROR_TEXT);
   });
-  child.on("error", (error) => finish(false, `cannot run git (${error.message}); check that it is installed`));
+  child.on("error", (error) => finish(false, `cannot run ${program} (${error.message}); check that it is installed`));
   child.on("close", (code) => finish(code === 0));
 }
 
