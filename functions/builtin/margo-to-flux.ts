@@ -1,23 +1,20 @@
 import * as z from "zod";
-import { memoize } from "../../support/collections.ts";
 import { digest } from "../../support/digest.ts";
 import { fault } from "../../support/problem.ts";
 import { type Config, configData, type Step } from "../krm/function.ts";
 import { identify, newResource, objectId, type Resource, withNode } from "../krm/resource.ts";
 import { profileType } from "../margo/application.ts";
-import { FORMATS, isDeployment } from "../margo/formats.ts";
-import { parsePointer, setValue, typedAsHelm } from "../margo/helm-values.ts";
+import { isDeployment } from "../margo/formats.ts";
+import { helmValues, isPrintedAsFloat } from "../margo/helm-values.ts";
 import { decode } from "../validation/decode.ts";
 import { mapEntries, withValue } from "../yaml/edit.ts";
 import { graft } from "../yaml/graft.ts";
-import { type Collection, entriesOf, get, itemsOf, mapOf, type Node, scalar, textAt } from "../yaml/tree.ts";
-import { own, toNode } from "../yaml/value.ts";
+import { type Collection, get, itemsOf, mapOf, type Node, scalar, textAt } from "../yaml/tree.ts";
+import { toNode } from "../yaml/value.ts";
 
 /** Flux's own pattern. It has no days, and a number needs a unit. */
 const FLUX_DURATION = /^(?:\d+(?:\.\d+)?(?:ms|s|m|h))+$/;
 const DURATION_ADVICE = "Flux takes a duration in h, m and s, such as 300s or 24h";
-/** A chart prints a number from here on as 1e+06. */
-const LARGE = 1_000_000;
 
 const schema = z.strictObject({
   namespace: z.string().default("flux-system"),
@@ -30,7 +27,6 @@ type Options = z.infer<typeof schema>;
 /** Helm's limit on a release's name. */
 const MAX_NAME = 53;
 const CHART_LAYER = toNode({ mediaType: "application/vnd.cncf.helm.chart.content.v1.tar+gzip", operation: "copy" });
-const pointerPath = memoize(parsePointer);
 
 export function margoToFlux(config: Config): Step {
   const options = decode(schema, config.node ? configData(config) : {}, config.origin);
@@ -72,6 +68,7 @@ function toFlux(deployment: Collection, options: Options): Resource[] {
     const previous = names[index - 1];
     const metadata = toNode({ name, namespace: options.namespace });
     const waits = property("wait") !== "false";
+    const values = helmValues(deployment, textAt(component, "name") ?? "");
     const source = mapOf({
       interval,
       url: scalar(url),
@@ -89,7 +86,7 @@ function toFlux(deployment: Collection, options: Options): Resource[] {
       timeout: timeout ? scalar(timeout) : undefined,
       install: toNode({ createNamespace: true, ...(!waits && { disableWait: true }) }),
       upgrade: waits ? undefined : toNode({ disableWait: true }),
-      values: valuesFor(deployment, textAt(component, "name") ?? ""),
+      values: values && withLargeNumbersAsText(values),
     });
     const resource = (apiVersion: string, kind: string, spec: Node): Resource =>
       newResource(mapOf({ apiVersion: scalar(apiVersion), kind: scalar(kind), metadata, spec }), `flux-${name}.yaml`);
@@ -111,21 +108,6 @@ function releaseName(owner: string, component: string): string {
 /** Helm reads every number in a HelmRelease as a float, so a large whole one reaches the chart intact only as text. */
 function withLargeNumbersAsText(node: Node): Node {
   if (node.kind !== "scalar") return mapEntries(node, (each) => withValue(each, withLargeNumbersAsText(each.value)));
-  const isLarge = typeof node.value === "number" && Math.abs(node.value) >= LARGE && /^-?\d+$/.test(node.text);
+  const isLarge = typeof node.value === "number" && isPrintedAsFloat(node.value) && /^-?\d+$/.test(node.text);
   return isLarge ? scalar(node.text) : node;
-}
-
-function valuesFor(deployment: Collection, component: string): Node | undefined {
-  const isTyped = own(FORMATS, textAt(deployment, "apiVersion") ?? "")?.hasTypedValues;
-  let values: Node | undefined;
-  for (const { key, value: parameter } of entriesOf(get(deployment, "spec", "parameters"))) {
-    const value = get(parameter, "value");
-    for (const target of itemsOf(get(parameter, "targets"))) {
-      if (!value || !itemsOf(get(target, "components")).some((name) => textAt(name) === component)) continue;
-      const pointer = textAt(target, "pointer") ?? "";
-      values = setValue(values, pointerPath(pointer), withLargeNumbersAsText(isTyped ? value : typedAsHelm(value)));
-      if (!values) throw fault(`the pointer "${pointer}" of parameter ${key} overlaps another one in ${component}`);
-    }
-  }
-  return values;
 }

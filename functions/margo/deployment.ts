@@ -14,10 +14,21 @@ import {
   type Node,
   scalar,
 } from "../yaml/tree.ts";
-import { type Fields, isFields, isList, mapFields, own, toNode, toValue, type Value } from "../yaml/value.ts";
+import {
+  type Fields,
+  isFields,
+  isList,
+  mapFields,
+  own,
+  toNode,
+  toValue,
+  unspelled,
+  type Value,
+} from "../yaml/value.ts";
 import type { Application, Profile } from "./application.ts";
 import { chooseProfile, type Device } from "./device.ts";
 import { asResource, FORMATS, type Format } from "./formats.ts";
+import { isPrintedAsFloat } from "./helm-values.ts";
 import type { Parameter } from "./parameters.ts";
 
 /** Ids are stored in cluster repositories, and a new id reinstalls the application: this must never change. */
@@ -55,13 +66,14 @@ export function buildDeployment(application: Application, request: DeploymentReq
     format,
     () => buildSkeleton(application, profile, format),
   );
-  const parameters = skeleton.parameters.flatMap(({ parameter: { name, optional }, targets }) => {
+  const parameters = skeleton.parameters.flatMap(({ parameter, targets }) => {
+    const { name, optional } = parameter;
     const value = own(values, name);
     if (value === undefined || value === "" || (isList(value) && value.length === 0)) {
       if (optional) return [];
       throw fault(`input "${name}" has no value; set it in inputs or computed`);
     }
-    return entry(name, mapOf({ value: toNode(format.hasTypedValues ? value : asStrings(value)), targets }));
+    return entry(name, mapOf({ value: toNode(writtenValue(value, parameter, profile, format)), targets }));
   });
   if (request.id !== undefined && !/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(request.id)) {
     throw fault(`margo.id must be a UUID, but is "${request.id}"`);
@@ -75,6 +87,26 @@ export function buildDeployment(application: Application, request: DeploymentReq
     deploymentProfile: skeleton.profile,
     parameters: collection("map", parameters),
   });
+}
+
+function writtenValue(value: Value, parameter: Parameter, { type }: Profile, format: Format): Value {
+  if (format.hasTypedValues) return value;
+  // Margo's reference agent hands values to Helm as they are, and to a chart the text "false" is true.
+  return format.isCurrent && type === "helm" && isDeclaredTyped(parameter) ? asTyped(value) : asStrings(value);
+}
+
+/** By its schema, or where that gives no type, by its default. */
+function isDeclaredTyped({ rules, default: fallback }: Parameter): boolean {
+  const type = (rules.items ?? rules).type ?? typeof unspelled(fallback);
+  return type === "boolean" || type === "integer" || type === "number";
+}
+
+function asTyped(value: Value): Value {
+  const plain = unspelled(value);
+  if (isList(plain)) return plain.map(asTyped);
+  return typeof plain === "boolean" || (typeof plain === "number" && !isPrintedAsFloat(plain))
+    ? plain
+    : asStrings(value);
 }
 
 function asStrings(value: Value): Value {

@@ -102,6 +102,36 @@ describe("an ApplicationDeployment", () => {
     expect(current.spec.deploymentProfile.components[0].properties).toMatchObject({ wait: false, timeout: "5m0s" });
   });
 
+  it("has, in v1-rc3, the declared type of a Helm value, unless Helm would print that as a float", async () => {
+    const given = [
+      ["boolean", "false", false],
+      ["integer", 999_999, 999_999],
+      ["integer", 1_000_000, "1000000"],
+      ["double", 0.5, 0.5],
+      ["double", -2e6, "-2000000"],
+      ["array[integer]", [1, 3e6], [1, "3000000"]],
+      ["string", true, "true"],
+    ];
+    const targets = (name) => [{ pointer: name, components: ["web", "stack"] }];
+    const application = {
+      ...APPLICATION,
+      parameters: {
+        ...Object.fromEntries(given.map(([, value], at) => [`p${at}`, { value, targets: targets(`p${at}`) }])),
+        typedDefault: { value: false, targets: targets("typedDefault") },
+      },
+      configuration: {
+        sections: [{ settings: given.map((_, at) => ({ parameter: `p${at}`, schema: `s${at}` })) }],
+        schema: given.map(([dataType], at) => ({ name: `s${at}`, dataType })),
+      },
+    };
+    const valuesOn = async (type) =>
+      Object.values(
+        (await deploy({ format: "v1-rc3", profiles: [type] }, {}, application)).deployment.spec.parameters,
+      ).map(({ value }) => value);
+    expect(await valuesOn("helm")).toEqual([...given.map(([, , written]) => written), false]);
+    expect((await valuesOn("compose")).flat().filter((value) => typeof value !== "string")).toEqual([]);
+  });
+
   it("reads a margo.yaml that mixes dialects", async () => {
     const text = `apiVersion: margo/v1alpha1
 metadata: {id: mixed, name: Mixed, version: 1.0}
@@ -392,6 +422,10 @@ describeCorpus("the Margo specification's examples", () => {
         { inputs, margo: { name, namespace, id: expected.id ?? annotations.id } },
         text(`${dialect}/${descriptions[dialect]}`),
       );
+      // The example writes these numbers as text, which Margo's reference agent would hand to Helm as text.
+      if (dialect !== "spec-2024" && type === "helm")
+        for (const key of ["pollFrequency", "cpuLimit", "memoryLimit"])
+          expected.spec.parameters[key].value = Number(inputs[key]);
       expect(deployment).toEqual(expected);
     },
   );
