@@ -60,10 +60,10 @@ export function withFunctions(command: Command): Command {
     .option("--function-timeout <duration>", "the time that one call may take (default: 60s)", seconds);
 }
 
-export function withGit(command: Command): Command {
+export function withGit(command: Command, defaultCache = "~/.cache/topovar"): Command {
   return command
     .optionsGroup("Git:")
-    .option("--cache <dir>", "where fetched objects are kept (default: ~/.cache/topovar)")
+    .option("--cache <dir>", `where fetched objects are kept (default: ${defaultCache})`)
     .option("--concurrency <n>", "the most git commands at once for each host (default: 8)", wholeNumber)
     .option("--git-timeout <duration>", "the time that one git command may take (default: 2m)", seconds);
 }

@@ -1,5 +1,7 @@
 import { Argument, Command, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { define, examples } from "./define.ts";
+import { addDeviceCommands } from "./device-program.ts";
 import {
   AGENTS,
   agent,
@@ -33,22 +35,12 @@ export function program(): Command {
   addAuthoringCommands(root.commandsGroup("Write a fleet:"));
   addFunctionCommands(root.commandsGroup("Functions:"));
   addControllerCommands(root.commandsGroup("In a management cluster:"));
+  addDeviceCommands(root.commandsGroup("Margo devices:"));
   root.commandsGroup("Other:").helpCommand(true);
   define(root, "completion", "print a shell's completion script", "completion bash >> ~/.bashrc")
     .addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish"]))
     .action(async (shell) => (await import("./commands/completion.ts")).completion(root, shell));
   return root;
-}
-
-function examples(...lines: string[]): string {
-  return `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.map((line) => `  topovar ${line}`).join("\n")}`;
-}
-
-function define(parent: Command, name: string, description: string, ...lines: string[]): Command {
-  return parent
-    .command(name)
-    .description(description)
-    .addHelpText("after", examples(...lines));
 }
 
 function addFleetCommands(root: Command): void {
@@ -145,11 +137,12 @@ function addAuthoringCommands(root: Command): void {
       "catalog",
       "catalog web-service",
       "catalog https://git.example.com/blueprints.git",
+      "catalog oci://registry.example.com/apps/dashboard",
     )
-      .argument("[source]", "a folder or git repository (default: the fleet's and the shipped ones)")
+      .argument("[source]", "a folder, git repository or oci:// repository (default: the fleet's and the shipped ones)")
       .argument("[name]", "the blueprint or class to show")
       .option("--fleet <dir>", "the fleet", ".")
-      .option("--ref <ref>", "the branch, tag or commit of a git source")
+      .option("--ref <ref>", "the branch, tag or commit of a git source, or a registry's tag")
       .addOption(output("json"))
       .action(async (source, name, options) => (await import("./commands/catalog.ts")).catalog(source, name, options)),
   );
@@ -163,8 +156,8 @@ function addAuthoringCommands(root: Command): void {
     .argument("<name>", "the blueprint or class")
     .argument("[fleet]", "the fleet's folder")
     .option("--fleet <dir>", "the fleet, if it is not the argument", ".")
-    .option("--from <source>", "a folder or git repository to take it from")
-    .option("--ref <ref>", "the branch, tag or commit of a git source")
+    .option("--from <source>", "a folder, git repository or oci:// repository to take it from")
+    .option("--ref <ref>", "the branch, tag or commit of a git source, or a registry's tag")
     .option("--topology <name>", "the Topology to add it to, which is made if it is missing")
     .option("--name <name>", "the workload's name")
     .option("--vendor <name>", "the class's vendor")
@@ -250,7 +243,7 @@ function addControllerCommands(root: Command): void {
     define(
       root,
       "manifests",
-      "print what installs the controller",
+      "print what installs the controller, or the server for Margo devices",
       "manifests --image my-registry.example.com/topovar | kubectl apply -f -",
     )
       .option("--crds", "print only the CustomResourceDefinitions")
@@ -259,6 +252,11 @@ function addControllerCommands(root: Command): void {
       .option("--image <image>", "the controller's image", `topovar:${manifest.version}`)
       .option("--replicas <n>", "how many replicas to run", wholeNumber, 1)
       .addOption(repeatable("--inject <plural.group>", "also let it read this kind, for injection (repeatable)"))
+      .addOption(
+        new Option("--serve <namespace>", "print what installs topovar serve, for this namespace's Clusters").conflicts(
+          ["crds", "site", "watchNamespace", "inventoryNamespace", "inject"],
+        ),
+      )
       .option("--site <namespace/cluster>", "print only the access with which one site reports its health")
       .action(async (options) => (await import("./commands/manifests.ts")).manifestsCommand(options)),
   );

@@ -1,17 +1,17 @@
 import { once, setMaxListeners } from "node:events";
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { KubeConfig } from "@kubernetes/client-node";
-import { type Logger, pino } from "pino";
-import { Api, newKubeConfig } from "../engine/kubernetes/api.ts";
+import type { Logger } from "pino";
+import { Api } from "../engine/kubernetes/api.ts";
 import { GitDestination } from "../repositories/destinations/git.ts";
 import { defaultCacheDirectory } from "../repositories/git/cache.ts";
 import { GitClient, type GitOptions } from "../repositories/git/client.ts";
 import { GitRunner } from "../repositories/git/git.ts";
 import { isolatedEnvironment } from "../repositories/git/remote.ts";
 import { ensure } from "../support/collections.ts";
-import { fault } from "../support/problem.ts";
+import { jsonLog } from "../support/log.ts";
 import { ApiCache } from "./api/api-cache.ts";
+import { kubeConfigOf } from "./api/kubeconfig.ts";
 import { Elector } from "./api/lease.ts";
 import { Leader } from "./leader.ts";
 import { createMetrics } from "./metrics.ts";
@@ -40,11 +40,7 @@ const TIDY_MS = 30_000;
 /** Runs until the signal. It rejects only for a bad start, or a bug that is no one namespace's; every outage is waited out. */
 export async function runController(options: ControllerOptions, signal: AbortSignal): Promise<void> {
   const { namespace, inventoryNamespace: inventory, allowLocalRepositories: allowsLocal = false } = options;
-  const log = pino({
-    base: undefined,
-    timestamp: pino.stdTimeFunctions.isoTime,
-    formatters: { level: (level) => ({ level }) },
-  });
+  const log = jsonLog();
   const config = await kubeConfigOf(options.kubeconfig);
   const api = new Api(config);
   const stopping = new AbortController();
@@ -137,22 +133,6 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   runner.close();
   log.info("stopped");
   if (stopping.signal.reason?.bug) throw stopping.signal.reason.bug;
-}
-
-async function kubeConfigOf(file: string | undefined): Promise<KubeConfig> {
-  const config = await newKubeConfig();
-  const isInCluster = !file && !process.env.KUBECONFIG && process.env.KUBERNETES_SERVICE_HOST;
-  // Falling back on ~/.kube/config could point a trial run at production.
-  const path = file ?? process.env.KUBECONFIG;
-  if (!isInCluster && !path) throw fault("this is not running in a cluster; pass --kubeconfig");
-  if (path && !existsSync(path)) throw fault("there is no such file", { file: path });
-  try {
-    if (path) config.loadFromFile(path);
-    else config.loadFromCluster();
-  } catch (error) {
-    throw fault(`this is not a kubeconfig: ${(error as Error).message.split("\n")[0]}`, { file: path ?? "" });
-  }
-  return config;
 }
 
 function electorFor(

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { type MessagePort, Worker } from "node:worker_threads";
 import type { Registry } from "prom-client";
+import { listenAddress } from "../support/http.ts";
 import { fault } from "../support/problem.ts";
 import type { MetricsAnswer, ProbeSettings, Pulse } from "./probes.ts";
 
@@ -15,9 +16,7 @@ export interface Server {
 
 /** Serves `/healthz`, `/readyz` and `/metrics` at `HOST:PORT`, or on every address at `:PORT`. */
 export async function serve(at: string, isReady: () => boolean, registry: Registry): Promise<Server> {
-  const [, host, port] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(at) ?? [];
-  if (!port || Number(port) > 65_535) throw fault(`--listen takes HOST:PORT or :PORT, but is "${at}"`);
-  const workerData: ProbeSettings = { host: host || undefined, port: Number(port) };
+  const workerData: ProbeSettings = listenAddress(at);
   const worker = new Worker(createRequire(import.meta.url).resolve("#probes"), { workerData });
   const [address] = await once(worker, "message").catch((error: Error) =>
     Promise.reject(fault(`cannot listen at ${at}: ${error.message}`)),

@@ -13,6 +13,7 @@ export type { RepositoryOptions } from "./commands/repositories.ts";
 export type { FleetOptions, Progress } from "./load/session.ts";
 export {
   type ChangeGroup,
+  type DeviceReport,
   EXIT,
   type HeldRemovals,
   type Report,

@@ -10,6 +10,8 @@ const LIBRARIES = {
   diff: 'export { diffLines } from "diff";',
   handlebars: 'module.exports = require("handlebars/dist/cjs/handlebars.js");',
   re2js: 'export * from "re2js";',
+  tar: 'export { extract, Header, list } from "tar";',
+  x509: 'import "reflect-metadata"; export * from "@peculiar/x509";',
 };
 
 const forNode = {
@@ -32,6 +34,7 @@ const results = await Promise.all([
       spawner: "support/spawner.ts",
       probes: "controllers/probes.ts",
       "file-writer": "engine/commands/file-writer.ts",
+      "post-renderer": "devices/installers/post-renderer.ts",
     },
     outdir: "dist",
     chunkNames: "chunks/[name]-[hash]",

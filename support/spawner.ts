@@ -69,7 +69,17 @@ function start({ id, program, args, cwd, env, input, timeoutMs }: Job): void {
   child.on("close", (code) => finish(code === 0));
 }
 
-process.on("message", (message: Job | "stop") => (message === "stop" ? stopAll() : start(message)));
+/** An environment that is too large makes `spawn` throw, which must not end the other jobs. */
+function tryToStart(job: Job): void {
+  try {
+    start(job);
+  } catch (error) {
+    const stderr = `cannot run ${job.program} (${(error as NodeJS.ErrnoException).code})`;
+    process.send?.({ id: job.id, isOk: false, stdout: "", stderr } satisfies Finished);
+  }
+}
+
+process.on("message", (message: Job | "stop") => (message === "stop" ? stopAll() : tryToStart(message)));
 process.on("disconnect", () => {
   stopAll();
   process.exit();

@@ -39,21 +39,17 @@ export class Debouncer {
   }
 }
 
-/** Makes a task run one at a time. Calls that come while it runs are served by one more run. */
+/** Makes a task run one at a time. Each call resolves with the first run that starts after it, which others may share. */
 export function serial(task: () => Promise<void>): () => Promise<void> {
-  let running: Promise<void> | undefined;
-  let isWanted = false;
-  const drain = async (): Promise<void> => {
-    while (isWanted) {
-      isWanted = false;
-      await task();
-    }
+  let last: Promise<void> = Promise.resolve();
+  let next: Promise<void> | undefined;
+  const start = (): Promise<void> => {
+    next = undefined;
+    return task();
   };
   return () => {
-    isWanted = true;
-    running ??= drain().finally(() => {
-      running = undefined;
-    });
-    return running;
+    next ??= last.then(start, start);
+    last = next;
+    return next;
   };
 }

@@ -1,12 +1,7 @@
 import { existsSync } from "node:fs";
-import {
-  type CatalogEntry,
-  entryOf,
-  findItems,
-  type InputEntry,
-  isGitUrl,
-  itemNamed,
-} from "../../engine/authoring/catalog.ts";
+import { findItems, isGitUrl, itemNamed } from "../../engine/authoring/catalog.ts";
+import type { CatalogEntry, InputEntry } from "../../engine/authoring/catalog-entry.ts";
+import { entryOf } from "../../engine/authoring/catalog-entry.ts";
 import { Session } from "../../engine/load/session.ts";
 import type { Rules } from "../../functions/validation/rules.ts";
 import { printInline } from "../../functions/yaml/print.ts";

@@ -1,4 +1,5 @@
-import { type InputEntry, inputEntries } from "../../engine/authoring/catalog.ts";
+import type { InputEntry } from "../../engine/authoring/catalog-entry.ts";
+import { inputEntries } from "../../engine/authoring/catalog-entry.ts";
 import { parseRequirements } from "../../functions/krm/label-selector.ts";
 import { misfit } from "../../functions/margo/device.ts";
 import { conform } from "../../functions/validation/rules.ts";

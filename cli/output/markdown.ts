@@ -1,6 +1,7 @@
 import type { Report } from "../../engine/report/report.ts";
 import { count } from "../../support/wording.ts";
 import { diffLines, groupTitle } from "./changes.ts";
+import { deviceTables } from "./devices.ts";
 import { problemLines } from "./problems.ts";
 import { approvalFlags, summaryOf, WAVE_HEADINGS, waveRows } from "./summary.ts";
 import { plain, table } from "./terminal.ts";
@@ -20,6 +21,7 @@ export function reportMarkdown(report: Report): string {
     heldRemovals && `#### Held removals\n\n${codeBlock(removalLines(heldRemovals, plain).slice(1))}`,
     flags.length > 0 && `To go ahead, publish with:\n\n${codeBlock(flags)}`,
     rollouts.length > 0 && `#### Waves\n\n${codeBlock(table([WAVE_HEADINGS, ...waveRows(report)], plain))}`,
+    ...deviceTables(report).map(({ title, rows }) => `#### ${title}\n\n${codeBlock(table(rows, plain))}`),
     ...changes.map(
       (group) =>
         `**${groupTitle(group)}**\n\n${codeBlock(

@@ -2,6 +2,8 @@ import { type HeldRemovals, isDone, type Report } from "../../engine/report/repo
 import { groupBy } from "../../support/collections.ts";
 import { count, listSome } from "../../support/wording.ts";
 import { type DiffLine, diffLines, groupTitle } from "./changes.ts";
+import type { Titled } from "./devices.ts";
+import { deviceTables } from "./devices.ts";
 import { approvalFlags, summaryOf, WAVE_HEADINGS, waveRows } from "./summary.ts";
 import { heading, oneLine, type Paint, table } from "./terminal.ts";
 
@@ -29,6 +31,7 @@ export function reportLines(report: Report, paint: Paint): string[] {
       : [
           commitLines(report, paint),
           waves,
+          ...deviceTables(report).map(({ rows }) => deviceLines(rows, paint)),
           command === "status" ? handEditLines(report, paint) : [],
           held,
           [...summary, ...approvals],
@@ -75,6 +78,11 @@ function handEditLines({ variants }: Report, paint: Paint): string[] {
     ...table([heading("CLUSTER", "WORKLOAD", "HAND EDITS"), ...rows.slice(0, MAX_ROWS)], paint),
     ...more(rows.length - MAX_ROWS, "variant"),
   ];
+}
+
+function deviceLines([headings = [], ...rows]: Titled["rows"], paint: Paint): string[] {
+  const head = heading(...headings.map((each) => each.toUpperCase()));
+  return [...table([head, ...rows.slice(0, MAX_ROWS)], paint), ...more(rows.length - MAX_ROWS, "row")];
 }
 
 export function removalLines({ removals }: HeldRemovals, paint: Paint): string[] {

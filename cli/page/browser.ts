@@ -34,6 +34,11 @@ function tableOf(headings: readonly string[], body: HTMLElement): HTMLElement {
   return element("div", { className: "scroll", tabIndex: 0 }, element("table", {}, head, body));
 }
 
+function textTable({ title, rows: [headings = [], ...rows] }: PageModel["tables"][number]): HTMLElement {
+  const body = rows.map((row) => element("tr", {}, ...row.map((text) => element("td", {}, text))));
+  return section(title, tableOf(headings, element("tbody", {}, ...body)));
+}
+
 /** Labels as kubectl takes them. A bare word also matches part of a cluster's name. */
 function matcher(text: string): (row: Row) => boolean {
   if (text.trim() === "") return () => true;
@@ -134,7 +139,6 @@ function draw(): void {
   moreGroups.hidden = relevant.length <= filter.groups;
 }
 
-const [waveHeadings, ...waves] = model.waves;
 const problems = model.problems.map(({ severity, text, where }) =>
   element(
     "li",
@@ -150,21 +154,7 @@ document
     element("h1", {}, model.summary),
     ...(problems.length > 0 ? [section("Problems", element("ul", {}, ...problems))] : []),
     ...(model.held.length > 0 ? [section("Held", element("pre", {}, model.held.join("\n")))] : []),
-    ...(waveHeadings
-      ? [
-          section(
-            "Waves",
-            tableOf(
-              waveHeadings,
-              element(
-                "tbody",
-                {},
-                ...waves.map((wave) => element("tr", {}, ...wave.map((text) => element("td", {}, text)))),
-              ),
-            ),
-          ),
-        ]
-      : []),
+    ...model.tables.map(textTable),
     section(
       "Clusters",
       element("div", { className: "bar" }, element("label", {}, "Filter ", search), ...stateButtons),

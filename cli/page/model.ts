@@ -2,12 +2,15 @@ import type { Report } from "../../engine/report/report.ts";
 import { distinctSorted, groupBy } from "../../support/collections.ts";
 import { describeProblem } from "../../support/problem.ts";
 import { type DiffLine, diffLines, groupTitle } from "../output/changes.ts";
+import type { Titled } from "../output/devices.ts";
+import { deviceTables } from "../output/devices.ts";
 import { condense, whereOf } from "../output/problems.ts";
 import { approvalFlags, summaryOf, WAVE_HEADINGS, waveRows } from "../output/summary.ts";
 import { plain } from "../output/terminal.ts";
 import { removalLines } from "../output/text.ts";
 
 const MAX_DIFF_LINES = 300;
+const MAX_ROWS = 200;
 
 /** What the page's script is given. It is kept small, since it may hold 10,000 clusters. */
 export interface PageModel {
@@ -21,7 +24,7 @@ export interface PageModel {
     readonly labels: Readonly<Record<string, string>>;
     readonly cells: readonly number[];
   }[];
-  readonly waves: readonly (readonly string[])[];
+  readonly tables: readonly Titled[];
   readonly problems: readonly { readonly severity: string; readonly text: string; readonly where: string }[];
   readonly held: readonly string[];
   readonly groups: readonly {
@@ -59,7 +62,13 @@ export function pageModel(report: Report): PageModel {
     workloads,
     cells: Array.from(cells.keys(), (cell) => JSON.parse(cell)),
     clusters,
-    waves: report.rollouts.length > 0 ? [WAVE_HEADINGS, ...waveRows(report)] : [],
+    tables: [
+      ...(report.rollouts.length > 0 ? [{ title: "Waves", rows: [WAVE_HEADINGS, ...waveRows(report)] }] : []),
+      ...deviceTables(report).map(({ title, rows }) => ({
+        title: rows.length > MAX_ROWS + 1 ? `${title} (the first ${MAX_ROWS})` : title,
+        rows: rows.slice(0, MAX_ROWS + 1),
+      })),
+    ],
     problems: condense(report.problems).map((each) => ({
       severity: each.severity,
       text: describeProblem(each),

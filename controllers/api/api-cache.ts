@@ -42,11 +42,16 @@ export class ApiCache {
   readonly #plurals = new Map<string, Promise<string | undefined>>();
 
   /** `namespaces` are those to watch; undefined stands for all. */
-  constructor(options: WatchOptions, namespaces: readonly (string | undefined)[], notify: (change: ApiEvent) => void) {
+  constructor(
+    options: WatchOptions,
+    namespaces: readonly (string | undefined)[],
+    notify: (change: ApiEvent) => void,
+    kinds: readonly Kind[] = KINDS,
+  ) {
     this.#options = options;
     this.#notify = notify;
     this.#informers = namespaces.flatMap((namespace) =>
-      KINDS.map(
+      kinds.map(
         (kind) =>
           new Informer(pathOf(kind, namespace), options, {
             onChange: (old, now) => this.#update(kind, old, now),
@@ -58,7 +63,16 @@ export class ApiCache {
 
   /** Every list is whole, and every watch is up. */
   get isSynced(): boolean {
-    return this.#informers.every(({ problems }) => problems.length === 0);
+    return this.problems.length === 0;
+  }
+
+  get problems(): Problem[] {
+    return this.#informers.flatMap(({ problems }) => problems);
+  }
+
+  /** Resolves when every list has been tried, whether or not it came. */
+  get tried(): Promise<unknown> {
+    return Promise.all(this.#informers.map(({ tried }) => tried));
   }
 
   get namespaces(): string[] {

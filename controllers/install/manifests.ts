@@ -4,6 +4,7 @@ import { fault } from "../../support/problem.ts";
 import { GROUP } from "../../topology/schema/common.ts";
 import { NAMES } from "../api/kinds.ts";
 import { crds } from "./crds.ts";
+import { CONTAINER_SECURITY, grant, POD_SECURITY, READ, restrictedNamespace, rule } from "./parts.ts";
 
 export interface ManifestOptions {
   readonly crds?: boolean | undefined;
@@ -20,8 +21,6 @@ export interface ManifestOptions {
 }
 
 const NAME = "topovar";
-const RBAC = "rbac.authorization.k8s.io";
-const READ = ["list", "watch"];
 const PORT = 8080;
 
 /** Everything that installs the controller, or just the part that the options ask for. */
@@ -32,11 +31,7 @@ export function manifests(options: ManifestOptions): Value[] {
   const watched = watchNamespace ? [...new Set([watchNamespace, inventoryNamespace ?? watchNamespace])] : [undefined];
   return [
     ...crds(),
-    {
-      apiVersion: "v1",
-      kind: "Namespace",
-      metadata: { name: namespace, labels: { "pod-security.kubernetes.io/enforce": "restricted" } },
-    },
+    restrictedNamespace(namespace),
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: NAME, namespace } },
     ...watched.flatMap((each) => grant(NAME, each, account, controllerRules(options))),
     ...grant(`${NAME}-leader`, namespace, account, [
@@ -82,20 +77,6 @@ function siteAccess(site: string): Sparse[] {
   ];
 }
 
-function rule(group: string, resources: readonly string[], verbs: readonly string[]) {
-  return { apiGroups: [group], resources, verbs };
-}
-
-/** A role and its binding: in one namespace, or without one, in all. */
-function grant(name: string, namespace: string | undefined, subject: Sparse, rules: readonly Sparse[]): Sparse[] {
-  const kind = namespace ? "Role" : "ClusterRole";
-  const common = { apiVersion: `${RBAC}/v1`, kind, metadata: { name, namespace } };
-  return [
-    { ...common, rules },
-    { ...common, kind: `${kind}Binding`, roleRef: { apiGroup: RBAC, kind, name }, subjects: [subject] },
-  ];
-}
-
 function deployment({
   namespace,
   watchNamespace,
@@ -121,7 +102,7 @@ function deployment({
     livenessProbe: probe("/healthz"),
     readinessProbe: probe("/readyz"),
     resources: { requests: { cpu: "250m", memory: "512Mi" }, limits: { memory: "2Gi" } },
-    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
+    securityContext: CONTAINER_SECURITY,
     volumeMounts: [{ name: "tmp", mountPath: "/tmp" }],
   };
   return {
@@ -135,12 +116,7 @@ function deployment({
         metadata: { labels, annotations: { "prometheus.io/scrape": "true", "prometheus.io/port": String(PORT) } },
         spec: {
           serviceAccountName: NAME,
-          securityContext: {
-            runAsNonRoot: true,
-            runAsUser: 1000,
-            runAsGroup: 1000,
-            seccompProfile: { type: "RuntimeDefault" },
-          },
+          securityContext: POD_SECURITY,
           containers: [container],
           volumes: [{ name: "tmp", emptyDir: {} }],
         },

@@ -1,7 +1,8 @@
 import type { Branch } from "../../engine/load/branches.ts";
 import { type Applied, apply } from "../../engine/run/apply.ts";
 import type { RunDecision } from "../../engine/run/decide.ts";
-import { type Observed, observe } from "../../engine/run/observe.ts";
+import { observe } from "../../engine/run/observe.ts";
+import type { Observed } from "../../engine/run/observed.ts";
 import type { Run } from "../../engine/run/run.ts";
 import { type BranchSurvey, surveyBranch } from "../../engine/run/survey.ts";
 import type { Tips } from "../../repositories/destinations/destination.ts";

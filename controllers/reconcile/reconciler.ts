@@ -11,6 +11,7 @@ import { backoffMs } from "../../support/backoff.ts";
 import type { Clock } from "../../support/clock.ts";
 import { Debouncer, serial } from "../../support/timing.ts";
 import { needsWholeFleet } from "../../topology/decide/decide.ts";
+import { hasMargoHealth } from "../../topology/fleet/devices.ts";
 import { type Cluster, ownerOf } from "../../topology/schema/resources.ts";
 import type { ApiCache, ApiEvent } from "../api/api-cache.ts";
 import type { Access } from "./access.ts";
@@ -248,24 +249,29 @@ export class Reconciler {
   #poll(): void {
     this.#refreshBlueprints();
     if (this.#polling.pendingCount > 0) return;
-    for (const worker of this.#workers.values()) {
-      this.#polling(async () => {
-        const { survey, branch } = worker;
-        if (!survey || !branch.address || worker.isFailing || this.#isClosed) return;
-        const tips = await this.#context.destination.tips(branch.address).catch(() => undefined);
-        if (worker.survey !== survey || worker.isPushing) return;
-        if (!isDeepStrictEqual(tips, survey.tips)) worker.invalidate();
-        else if (branch.clusters.some(({ spec }) => spec.health)) worker.reobserve(false);
-      }).catch(this.#context.onBug);
-    }
+    for (const worker of this.#workers.values()) this.#pollBranch(worker);
+  }
+
+  #pollBranch(worker: BranchWorker): void {
+    this.#polling(async () => {
+      const { survey, branch } = worker;
+      if (!survey || !branch.address || worker.isFailing || this.#isClosed) return;
+      const tips = await this.#context.destination.tips(branch.address).catch(() => undefined);
+      if (worker.survey !== survey || worker.isPushing) return;
+      if (!isDeepStrictEqual(tips, survey.tips)) worker.invalidate();
+      else if (branch.clusters.some(({ spec }) => spec.health)) worker.reobserve(false);
+    }).catch(this.#context.onBug);
   }
 
   #pollHealth(): void {
+    const isPolling = this.#polling.pendingCount > 0;
     for (const worker of this.#rollingOut.size > 0 ? this.#workers.values() : []) {
       const { survey, branch, observed } = worker;
       const isAsked = branch.clusters.some(({ spec }) => spec.health) || observed?.problems.size;
-      if (survey && isAsked && proposalsOf(survey).some(({ topology }) => this.#rollingOut.has(topology)))
-        worker.reobserve(false);
+      if (!survey || !isAsked || !proposalsOf(survey).some(({ topology }) => this.#rollingOut.has(topology))) continue;
+      // A Margo device's reports arrive in its repository.
+      if (!isPolling && branch.clusters.some(hasMargoHealth)) this.#pollBranch(worker);
+      else worker.reobserve(false);
     }
   }
 

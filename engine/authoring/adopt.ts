@@ -23,6 +23,7 @@ export function adopt(item: Item, fleet: Fleet, folder: string): Adoption {
   const copies = new Map<string, string>();
   const { shelf, type } = item;
   const referTo = (root: string): BlueprintReference => {
+    if (shelf.oci) return { oci: shelf.oci };
     if (shelf.git) return { git: { ...shelf.git, directory: relative(shelf.paths[0] as string, root) || undefined } };
     if (shelf.kind !== "shipped") return { path: relative(folder, root) || "." };
     const path = join("blueprints", basename(root));

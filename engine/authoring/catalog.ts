@@ -1,26 +1,31 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { MASK, type Rules } from "../../functions/validation/rules.ts";
-import { own, type Value } from "../../functions/yaml/value.ts";
+import { originOf } from "../../functions/yaml/origin.ts";
 import { checkOut, resolveRef } from "../../repositories/git/checkout.ts";
 import { remoteOf } from "../../repositories/git/remote.ts";
+import { DOCKER_ACCESS } from "../../repositories/oci/credentials.ts";
+import { Registry } from "../../repositories/oci/registry.ts";
+import { partition } from "../../support/collections.ts";
 import { describeProblem, fault, type Problem, problemsOf } from "../../support/problem.ts";
 import { suggest } from "../../support/wording.ts";
 import type { Blueprint } from "../../topology/fleet/blueprint.ts";
 import { type Fleet, fleetOf } from "../../topology/fleet/fleet.ts";
 import { requestsOf } from "../../topology/fleet/layers.ts";
-import { defaultOf, type Inputs, inputsOf } from "../../topology/inputs/interface.ts";
-import type { LayerSpec } from "../../topology/schema/layer.ts";
+import type { OciReference } from "../../topology/schema/oci.ts";
+import { describeOciReference, parseOciReference } from "../../topology/schema/oci.ts";
 import type { WorkloadClass, WorkloadType } from "../../topology/schema/resources.ts";
 import { blueprintFolders, loadFleet } from "../load/files.ts";
 import type { Session } from "../load/session.ts";
 import { shipped } from "./installation.ts";
 
+const MAX_VERSIONS = 20;
+
 /** Where catalog entries come from. */
 export interface Shelf {
-  readonly kind: "fleet" | "shipped" | "folder" | "git";
+  readonly kind: "fleet" | "shipped" | "folder" | "git" | "registry";
   readonly paths: readonly string[];
   readonly git?: { readonly repo: string; readonly ref: string | undefined };
+  readonly oci?: { readonly ref: string };
 }
 
 interface Found {
@@ -33,38 +38,13 @@ export type Item =
   | (Found & { readonly kind: "blueprint"; readonly blueprint: Blueprint })
   | (Found & { readonly kind: "class"; readonly workloadClass: WorkloadClass });
 
-export interface InputEntry {
-  readonly name: string;
-  readonly description: string | undefined;
-  /** A value must meet them all. */
-  readonly rules: readonly Rules[];
-  readonly default: Value | undefined;
-  readonly computed: string | undefined;
-  readonly required: boolean;
-  readonly immutable: boolean;
-  readonly sensitive: boolean;
-}
-
-export interface CatalogEntry {
-  readonly name: string;
-  readonly kind: Item["kind"];
-  readonly version: string | undefined;
-  readonly vendors: readonly string[];
-  readonly type: string | undefined;
-  /** Its Margo profiles, and `kpt` if it has Kubernetes resources. */
-  readonly profiles: readonly string[];
-  readonly source: string;
-  readonly description: string | undefined;
-  readonly inputs: readonly InputEntry[];
-}
-
 export function isGitUrl(source: string): boolean {
   return existsSync(source)
     ? existsSync(join(source, "HEAD")) && existsSync(join(source, "objects"))
     : /^[\w+]+:\/\/|^[^/]+:/.test(source);
 }
 
-/** The blueprints and classes in a folder or git repository; without one, the fleet's and the shipped ones. */
+/** The blueprints and classes in a folder, a git repository or a registry; without one, the fleet's and the shipped ones. */
 export async function findItems(
   session: Session,
   source?: string,
@@ -78,6 +58,9 @@ export async function findItems(
         .map((each) => ({ message: `left out: ${describeProblem(each)}` })),
     );
   };
+  const reference = source === undefined ? undefined : registryIn(source);
+  if (reference)
+    return { items: await registryItems(session, { ...reference, tag: ref ?? reference.tag }, warn), warnings };
   const items = new Map<string, Item>();
   for (const shelf of await shelvesOf(session, source, ref)) {
     const fleet = (await (async () => loadFleet(shelf.paths))().catch(warn)) ?? fleetOf([], async () => undefined);
@@ -109,6 +92,45 @@ export async function findItems(
     }
   }
   return { items: [...items.values()], warnings };
+}
+
+/** Without `oci://`, a source is taken for a registry's only if it is no folder and does not end as a git URL does. */
+function registryIn(source: string): OciReference | undefined {
+  const reference = existsSync(source) || source.endsWith(".git") ? undefined : parseOciReference(source);
+  if (!reference && source.startsWith("oci://"))
+    throw fault(`"${source}" is not a registry's repository, such as oci://registry.example.com/apps/shop`);
+  return reference;
+}
+
+/** The package that the reference names, or else the repository's latest versions, with the newest release first. */
+async function registryItems(
+  session: Session,
+  reference: OciReference,
+  warn: (error: unknown) => undefined,
+): Promise<Item[]> {
+  const itemAt = async (tag: string | undefined): Promise<Item> => {
+    const ref = describeOciReference({ ...reference, tag });
+    if (!parseOciReference(ref)) throw fault(`"${tag}" is not a tag`);
+    const blueprint = await session.blueprints.fromRegistry(ref, originOf(ref, undefined));
+    return {
+      kind: "blueprint",
+      name: blueprint.name,
+      shelf: { kind: "registry", paths: [], oci: { ref } },
+      blueprint,
+      type: undefined,
+    };
+  };
+  if (reference.tag ?? reference.digest) return [await itemAt(reference.tag)];
+  // Other tags are signatures, or names such as `latest` that move.
+  const versions = (await new Registry(reference, DOCKER_ACCESS).tags()).filter((tag) => /^v?\d/.test(tag));
+  const [previews, releases] = partition(
+    versions.sort((a, b) => b.localeCompare(a, "en", { numeric: true })),
+    (tag) => tag.includes("-"),
+  );
+  const items = await Promise.all(
+    [...releases, ...previews].slice(0, MAX_VERSIONS).map((tag) => itemAt(tag).catch(warn)),
+  );
+  return items.filter((item) => item !== undefined);
 }
 
 async function shelvesOf(session: Session, source: string | undefined, ref: string | undefined): Promise<Shelf[]> {
@@ -148,63 +170,4 @@ export function itemNamed(items: readonly Item[], name: string): Item {
       )}`,
     );
   return item;
-}
-
-export function entryOf(item: Item): CatalogEntry {
-  const { name, kind, shelf, type } = item;
-  const file = item.kind === "class" ? item.workloadClass.origin.file : item.blueprint.root;
-  const source =
-    shelf.kind === "shipped" ? "shipped" : shelf.git ? relative(shelf.paths[0] as string, file) || "." : file;
-  if (item.kind === "class") {
-    const { spec } = item.workloadClass;
-    const inputs = inputEntries(inputsOf(undefined, type), [spec]);
-    return {
-      name,
-      kind,
-      version: undefined,
-      vendors: Object.keys(spec.vendors),
-      type: spec.type,
-      profiles: [],
-      source,
-      description: spec.description,
-      inputs,
-    };
-  }
-  const { spec, application, description, resources, templates } = item.blueprint;
-  const isKpt = !application || templates.length > 0 || resources.some(({ path }) => path === "Kptfile");
-  const vendor = spec.vendor ?? application?.vendor;
-  return {
-    name,
-    kind,
-    version: spec.version ?? application?.version,
-    vendors: vendor ? [vendor] : [],
-    type: spec.implements,
-    profiles: [...new Set(application?.profiles.map((profile) => profile.type)), ...(isKpt ? ["kpt"] : [])],
-    source,
-    description,
-    inputs: inputEntries(inputsOf(item.blueprint, type), []),
-  };
-}
-
-/** The inputs, with what `layers` (lowest first) already give them as defaults. */
-export function inputEntries(inputs: Inputs, layers: readonly Pick<LayerSpec, "inputs" | "computed">[]): InputEntry[] {
-  return Array.from(inputs.values(), (input): InputEntry => {
-    const { name, immutable, sensitive, optional } = input;
-    const layer = layers.findLast((each) => own(each.inputs, name) !== undefined || own(each.computed, name));
-    const declarations = input.declarations.map(({ declaration }) => declaration);
-    const value = layer ? own(layer.inputs, name) : defaultOf(input);
-    const computed = layer ? own(layer.computed, name) : declarations.find((each) => each.computed)?.computed;
-    return {
-      name,
-      description: declarations.find((each) => each.description)?.description,
-      rules: declarations.map(
-        ({ default: _d, computed: _c, optional: _o, immutable: _i, sensitive: _s, description: _t, ...rules }) => rules,
-      ),
-      default: sensitive && value !== undefined ? MASK : value,
-      computed,
-      required: !optional && value === undefined && computed === undefined,
-      immutable,
-      sensitive,
-    };
-  });
 }

@@ -39,7 +39,10 @@ export function connect({ fleet, agent, cluster: name, secret, timeout }: Connec
   const cluster = narrow(loadFleet(fleet), { cluster: [name] }).clusters[0] as Cluster;
   const { repository, margo, health } = cluster.spec;
   if (!runsKubernetes(margo))
-    throw fault("this device does not run Kubernetes; point its Margo agent at margo/", cluster.origin);
+    throw fault(
+      "this device does not run Kubernetes; run topovar agent on it, or serve it with topovar serve",
+      cluster.origin,
+    );
   if (!repository) throw fault("the Cluster has no spec.repository; add one", cluster.origin);
   const { url, host } = declaredRemote(cluster);
   const named = health?.agent === agent ? health : undefined;

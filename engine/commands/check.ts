@@ -4,6 +4,8 @@ import type { Blueprint } from "../../topology/fleet/blueprint.ts";
 import type { Fleet } from "../../topology/fleet/fleet.ts";
 import { requestsOf } from "../../topology/fleet/layers.ts";
 import { breakages, type Inputs, inputsOf } from "../../topology/inputs/interface.ts";
+import type { BlueprintReference } from "../../topology/schema/layer.ts";
+import { parseOciReference } from "../../topology/schema/oci.ts";
 import { blueprintFolders, type Locate, loadFleet } from "../load/files.ts";
 import { loadEarlierFleet, withRevision } from "../load/revision.ts";
 import { type FleetOptions, Session } from "../load/session.ts";
@@ -74,8 +76,7 @@ async function brokenPromises(session: Session, fleet: Fleet, locate: Locate): P
   const earlierRequests = requestsOf(earlier);
   for (const [key, request] of requestsOf(fleet)) {
     const old = earlierRequests.get(key);
-    const isSame =
-      old && old.reference.path === request.reference.path && old.reference.git?.repo === request.reference.git?.repo;
+    const isSame = old && homeOf(old.reference) === homeOf(request.reference);
     if (isSame)
       await compare(session.sources(locate).loadBlueprint(old), () => session.sources().loadBlueprint(request));
   }
@@ -84,4 +85,10 @@ async function brokenPromises(session: Session, fleet: Fleet, locate: Locate): P
       await compare(session.blueprints.fromFolder(folder, locate), () => session.blueprints.fromFolder(folder));
   }
   return problems;
+}
+
+/** Where a blueprint lives, whichever version of it is meant. */
+function homeOf({ path, git, oci }: BlueprintReference): string | undefined {
+  const reference = oci && parseOciReference(oci.ref);
+  return reference ? `${reference.host}/${reference.repository}` : (path ?? git?.repo);
 }

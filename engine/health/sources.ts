@@ -28,18 +28,21 @@ async function reportedHealth({ report }: Cluster): Promise<Observation | undefi
 }
 
 /** Finds the way into a cluster. Undefined if the spec offers none that this process can use. */
-export type KubeConfigFor = (reach: HealthSpec["kubeconfig"], cluster: Cluster) => Promise<KubeConfig | undefined>;
+export type KubeConfigFor = (
+  reach: NonNullable<HealthSpec["kubeconfig"]>,
+  cluster: Cluster,
+) => Promise<KubeConfig | undefined>;
 
 /** Asks a cluster's sync agent where `spec.health` says how, and otherwise takes the site's own report. */
 export function healthSource(kubeConfigFor: KubeConfigFor): HealthSource {
   const limit = pLimit(CONCURRENCY);
   return (cluster) => {
     const { health } = cluster.spec;
-    if (!health) return reportedHealth(cluster);
+    if (!health?.kubeconfig || health.agent === "margo") return reportedHealth(cluster);
+    const [reach, agent] = [health.kubeconfig, AGENT_KINDS[health.agent]];
     return limit(async () => {
-      const config = await kubeConfigFor(health.kubeconfig, cluster);
+      const config = await kubeConfigFor(reach, cluster);
       if (!config) return reportedHealth(cluster);
-      const agent = AGENT_KINDS[health.agent];
       const { name = agent.name, namespace = agent.namespace } = health;
       const api = new Api(config);
       const get = async (apiVersion: string, plural: string): Promise<unknown> => {

@@ -11,13 +11,17 @@ import type { BlueprintPlace } from "../../topology/fleet/blueprint.ts";
 import { type Blueprint, readBlueprint } from "../../topology/fleet/blueprint.ts";
 import { directoryPrefix } from "../../topology/schema/common.ts";
 import type { GitSource } from "../../topology/schema/layer.ts";
+import type { OciReference } from "../../topology/schema/oci.ts";
+import { describeOciReference, parseOciReference } from "../../topology/schema/oci.ts";
 import { Unavailable } from "../../topology/stamping/assign.ts";
 import type { Locate } from "./files.ts";
 
-/** A branch, tag or commit of one repository, and the blueprints that have been read from it. */
+/** A branch, tag or commit of one repository or registry, and the blueprints that have been read from it. */
 interface Revision {
+  /** Asks what it names now. */
   readonly resolve: () => Promise<string>;
-  readonly commit: Promise<string>;
+  /** The commit or digest that it named when it was first read. */
+  readonly id: Promise<string>;
   readonly blueprints: Map<string, Promise<Blueprint>>;
   readonly folders: string[];
   isUsed: boolean;
@@ -46,24 +50,61 @@ export class Blueprints {
     { ref, directory }: Pick<GitSource, "ref" | "directory">,
     origin: Origin,
   ): Promise<Blueprint> {
-    const revision = ensure(this.#revisions, JSON.stringify([remote.url, ref, remote.credentials]), (): Revision => {
-      const commit = resolveRef(this.#client(), remote, ref);
-      const resolve = async (): Promise<string> => {
-        const known = await commit.catch(() => "");
-        return isIdOf(known, ref) ? known : resolveRef(this.#client(), remote, ref);
-      };
-      return { resolve, commit, blueprints: new Map(), folders: [], isUsed: true, hasTransientFault: false };
-    });
-    revision.isUsed = true;
+    const revision = this.#revision([remote.url, ref, remote.credentials], async (known) =>
+      known && isIdOf(known, ref) ? known : resolveRef(this.#client(), remote, ref),
+    );
     const prefix = directoryPrefix(directory);
-    const load = async (): Promise<Blueprint> => {
-      const commit = await revision.commit;
-      const folder = await checkOut(this.#client(), remote, commit, prefix);
-      revision.folders.push(folder);
+    return this.#load(revision, prefix, origin, async (commit) => {
       const url = `${remote.url}/${prefix}`.replace(/\/$/, "");
       // Messages join paths to the root, which would spoil the two slashes of a scheme.
       const root = posix.normalize(url.replace(/^\w+:\/\//, ""));
-      return readFolder({ root, directory: folder, source: `${url}@${commit}` });
+      return { root, directory: await checkOut(this.#client(), remote, commit, prefix), source: `${url}@${commit}` };
+    });
+  }
+
+  /** `secret` has the keys of the Secret that gives access. Without one, the user's own Docker login does. */
+  async fromRegistry(ref: string, origin: Origin, secret?: Readonly<Record<string, string>>): Promise<Blueprint> {
+    const [{ ApplicationPackage }, { DOCKER_ACCESS, secretAccess }] = await Promise.all([
+      import("../../repositories/oci/application.ts"),
+      import("../../repositories/oci/credentials.ts"),
+    ]);
+    const reference = parseOciReference(ref) as OciReference;
+    const { cache } = this.#client();
+    const application = new ApplicationPackage(
+      reference,
+      secret ? secretAccess(secret) : DOCKER_ACCESS,
+      cache.directory,
+    );
+    const revision = this.#revision(["oci", reference, secret], () => application.resolve());
+    return this.#load(revision, "", origin, async (digest) => {
+      const directory = cache.temporaryFolder();
+      await application.pull(digest, directory);
+      const source = `oci://${describeOciReference({ ...reference, digest })}`;
+      return { root: `${reference.host}/${reference.repository}`, directory, source };
+    });
+  }
+
+  /** `lookUp` is given what the revision named before, if it has been read. */
+  #revision(key: readonly unknown[], lookUp: (known: string | undefined) => Promise<string>): Revision {
+    const revision = ensure(this.#revisions, JSON.stringify(key), (): Revision => {
+      const id = lookUp(undefined);
+      const resolve = async (): Promise<string> => lookUp(await id.catch(() => undefined));
+      return { resolve, id, blueprints: new Map(), folders: [], isUsed: true, hasTransientFault: false };
+    });
+    revision.isUsed = true;
+    return revision;
+  }
+
+  #load(
+    revision: Revision,
+    prefix: string,
+    origin: Origin,
+    fetch: (id: string) => Promise<BlueprintPlace>,
+  ): Promise<Blueprint> {
+    const load = async (): Promise<Blueprint> => {
+      const place = await fetch(await revision.id);
+      revision.folders.push(place.directory);
+      return readFolder(place);
     };
     return located(origin, () => ensure(revision.blueprints, prefix, load)).catch((error) => {
       revision.hasTransientFault ||= error instanceof Unavailable;
@@ -80,9 +121,9 @@ export class Blueprints {
   async refresh(): Promise<boolean> {
     const hadFolders = this.#folders.size > 0;
     this.#folders.clear();
-    const isStale = async ({ commit, resolve, hasTransientFault }: Revision): Promise<boolean> => {
-      const [old, now] = await Promise.all([commit, resolve()].map((each) => each.catch(() => undefined)));
-      // While a remote is down, the commit that was read last still stands.
+    const isStale = async ({ id, resolve, hasTransientFault }: Revision): Promise<boolean> => {
+      const [old, now] = await Promise.all([id, resolve()].map((each) => each.catch(() => undefined)));
+      // While a remote is down, what was read last still stands.
       return hasTransientFault || (now !== undefined && now !== old);
     };
     const changed = await Promise.all(

@@ -87,7 +87,8 @@ export class Session {
     return {
       runtime: createRuntime(this.options),
       loadBlueprint: async (request) => {
-        const { git, path = "" } = request.reference;
+        const { git, oci, path = "" } = request.reference;
+        if (oci) return this.blueprints.fromRegistry(oci.ref, within(request.origin, "oci"));
         const root = isAbsolute(path) ? path : join(dirname(request.origin.file), path);
         if (!git) return located(within(request.origin, "path"), () => this.blueprints.fromFolder(root, locate, path));
         const origin = within(request.origin, "git");

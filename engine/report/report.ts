@@ -1,3 +1,4 @@
+import type { DeploymentState, ReportedCapabilities } from "../../functions/margo/reports.ts";
 import type { Note } from "../../functions/pipeline/call.ts";
 import { compareText, ensure } from "../../support/collections.ts";
 import { describeProblem, Fault, type Problem, problemsOf } from "../../support/problem.ts";
@@ -62,6 +63,23 @@ export interface ChangeGroup {
   readonly changes: readonly FieldChange[];
 }
 
+/** What a Margo device has reported. */
+export interface DeviceReport {
+  readonly cluster: string;
+  /** The latest that it has been offered. A device that pulls from git has none. */
+  readonly manifestVersion?: number | undefined;
+  readonly deployments: readonly {
+    readonly id: string;
+    readonly workload: string;
+    readonly state: DeploymentState;
+    readonly since: string;
+    /** The state is of what is published now. */
+    readonly isCurrent: boolean;
+    readonly error?: string | undefined;
+  }[];
+  readonly capabilities?: ReportedCapabilities | undefined;
+}
+
 export interface HeldRemovals {
   /** What `--approve-removals` takes to let exactly these go. */
   readonly digest: string | undefined;
@@ -80,6 +98,8 @@ export interface Report {
   readonly changes: readonly ChangeGroup[];
   readonly heldRemovals?: HeldRemovals | undefined;
   readonly rollouts: readonly RolloutReport[];
+  /** In a status. */
+  readonly devices?: readonly DeviceReport[] | undefined;
   /** The labels of each cluster, in a plan or a status. */
   readonly labels?: Readonly<Record<string, Readonly<Record<string, string>>>> | undefined;
 }

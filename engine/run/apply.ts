@@ -1,4 +1,5 @@
 import type { Address } from "../../repositories/destinations/destination.ts";
+import { afterLostRace } from "../../repositories/destinations/races.ts";
 import { groupBy } from "../../support/collections.ts";
 import { type Problem, problemsOf } from "../../support/problem.ts";
 import { type Accepted, clusterContents, commitMessage } from "../../topology/decide/commit.ts";
@@ -10,7 +11,6 @@ import { historyTrailers } from "../../topology/records/reverts.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import { isPending } from "../../topology/survey/proposal.ts";
 import type { RunDecision } from "./decide.ts";
-import { afterLostRace } from "./races.ts";
 import { clustersWithNewState, recordRollouts, recordSpentRemovals } from "./record-state.ts";
 import type { Run } from "./run.ts";
 import { type BranchSurvey, proposalsOf, surveyBranch } from "./survey.ts";

@@ -1,25 +1,19 @@
 import { partition } from "../../support/collections.ts";
-import { fault, type Problem, problemsOf, within } from "../../support/problem.ts";
+import { fault, problemsOf, within } from "../../support/problem.ts";
 import type { Unknown } from "../../topology/decide/health.ts";
-import { type Health, healthOf, holdsChange, type Observation } from "../../topology/decide/health.ts";
+import { healthOf, holdsChange, type Observation } from "../../topology/decide/health.ts";
+import { hasMargoHealth } from "../../topology/fleet/devices.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
 import type { History } from "../../topology/records/history.ts";
 import { publishedAt } from "../../topology/records/published.ts";
 import type { Publication, WorkloadRecord } from "../../topology/records/record.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";
+import { observeDevices } from "./observe-devices.ts";
+import type { Observed } from "./observed.ts";
+import { UNREADABLE } from "./observed.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
-
-/** `problems` says why. */
-export const UNREADABLE: Unknown = { reason: "its health cannot be read", breaksSoak: true };
-
-export interface Observed {
-  /** Each cluster's health on what is published, by the id of the proposal. */
-  readonly health: Map<string, Health>;
-  /** Why a cluster's health is unknown, by its name. */
-  readonly problems: Map<string, readonly Problem[]>;
-}
 
 /** Finds each cluster's health on what is published for the proposals that `isNeeded` picks. */
 export async function observe(
@@ -27,7 +21,7 @@ export async function observe(
   surveys: readonly BranchSurvey[],
   isNeeded: (proposal: Proposal) => boolean,
 ): Promise<Observed> {
-  const observed: Observed = { health: new Map(), problems: new Map() };
+  const observed: Observed = { health: new Map(), problems: new Map(), devices: new Map() };
   const setUnknown = (proposals: readonly Proposal[], unknown: Unknown): void => {
     for (const { id } of proposals) observed.health.set(id, unknown);
   };
@@ -65,12 +59,19 @@ export async function observe(
     }
   };
   await Promise.all(
-    surveys.flatMap((survey) =>
-      survey.branch.clusters.flatMap((cluster, index) => {
-        const proposals = survey.clusters[index]?.proposals.filter((each) => each.published && isNeeded(each)) ?? [];
-        return proposals.length > 0 ? observeCluster(survey, cluster, proposals) : [];
-      }),
-    ),
+    surveys.flatMap((survey) => {
+      const needed = new Map(
+        survey.branch.clusters.map((cluster, index) => [
+          cluster,
+          survey.clusters[index]?.proposals.filter((each) => each.published && isNeeded(each)) ?? [],
+        ]),
+      );
+      const asked = [...needed].filter(([cluster, proposals]) => proposals.length > 0 && !hasMargoHealth(cluster));
+      return [
+        observeDevices(run, survey, needed, observed),
+        ...asked.map(([cluster, proposals]) => observeCluster(survey, cluster, proposals)),
+      ];
+    }),
   );
   return observed;
 }

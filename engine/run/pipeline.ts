@@ -54,7 +54,7 @@ export async function runPipeline(
       approvals: { ...approvals, removals },
       delayOf: () => undefined,
     });
-  const notices = { healthProblems: observed.problems, warnings };
+  const notices = { healthProblems: observed.problems, devices: observed.devices, warnings };
   const unapplied = (decision: RunDecision): Report =>
     reportRun(
       run,

@@ -1,17 +1,16 @@
-import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { type Address, type NewCommit, stateAddress } from "../../repositories/destinations/destination.ts";
+import type { Address } from "../../repositories/destinations/destination.ts";
+import type { StateChange } from "../../repositories/destinations/state-branch.ts";
+import { writeStateBranch } from "../../repositories/destinations/state-branch.ts";
 import type { Problem } from "../../support/problem.ts";
-import { fault, problemsOf } from "../../support/problem.ts";
+import { problemsOf } from "../../support/problem.ts";
 import type { Decision } from "../../topology/decide/decide.ts";
 import { haltsContents, readHalts, updatedHalts } from "../../topology/records/halts.ts";
-import type { Tree } from "../../topology/records/history.ts";
-import { type Content, type History, treeAt } from "../../topology/records/history.ts";
+import type { Content } from "../../topology/records/history.ts";
 import { readSoaks, soaksContents } from "../../topology/records/soaks.ts";
 import { readSpentRemovals, spentRemovalsContents } from "../../topology/records/spent-removals.ts";
 import { STATE_BRANCH } from "../../topology/records/state.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
-import { afterLostRace } from "./races.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
 
@@ -58,28 +57,16 @@ export function recordSpentRemovals(
   });
 }
 
-/** Writes to the repository's state branch, on top of whatever other runs have written there. Returns why it could not. */
-async function writeState(
+/** Returns why it could not write. */
+function writeState(
   { destination, clock }: Run,
   address: Address,
   subject: string,
-  contentsOn: (state: Tree) => Promise<[string, Content][]>,
+  contentsOn: StateChange["contentsOn"],
 ): Promise<Problem[]> {
-  const state = stateAddress(address);
-  const nextCommit = async ({ tip }: History): Promise<NewCommit | undefined> => {
-    const contents = await contentsOn(await treeAt(tip, ""));
-    if (contents.length === 0) return undefined;
-    return { parent: tip?.id, time: clock(), message: `${subject}\n`, contents: () => contents };
-  };
-  try {
-    if (address.branch === dirname(STATE_BRANCH))
-      throw fault(`git cannot have that branch beside the branch ${address.branch}; publish to another branch`);
-    for (let race = 0; ; race++) {
-      const commit = await destination.read(state, nextCommit);
-      if (!commit || (await destination.write(state, commit))) return [];
-      await afterLostRace(race);
-    }
-  } catch (error) {
-    return problemsOf(error).map((each) => ({ ...each, message: `cannot write to ${STATE_BRANCH}: ${each.message}` }));
-  }
+  return writeStateBranch(destination, address, { subject, clock, contentsOn }).then(
+    () => [],
+    (error) =>
+      problemsOf(error).map((each) => ({ ...each, message: `cannot write to ${STATE_BRANCH}: ${each.message}` })),
+  );
 }

@@ -1,4 +1,4 @@
-import { groupBy } from "../../support/collections.ts";
+import { compareText, groupBy } from "../../support/collections.ts";
 import { type Problem, problem } from "../../support/problem.ts";
 import type { DecideOptions, Decision } from "../../topology/decide/decide.ts";
 import { freezeOf } from "../../topology/decide/freeze.ts";
@@ -13,8 +13,8 @@ import { groupChanges } from "../report/change-groups.ts";
 import { type HeldRemovals, type Report, ReportBuilder, type State } from "../report/report.ts";
 import type { Applied } from "./apply.ts";
 import type { RunDecision } from "./decide.ts";
-import type { Observed } from "./observe.ts";
-import { UNREADABLE } from "./observe.ts";
+import type { Observed } from "./observed.ts";
+import { UNREADABLE } from "./observed.ts";
 import type { Run } from "./run.ts";
 
 const DONE: Readonly<Record<Action, State>> = { add: "added", change: "changed", remove: "removed" };
@@ -23,6 +23,7 @@ const SEVERITIES = { failed: "error", held: "held", waiting: "waiting", frozen: 
 /** What the run could not find out. */
 interface Notices {
   readonly healthProblems: Observed["problems"];
+  readonly devices?: Observed["devices"];
   readonly warnings: readonly Problem[];
 }
 
@@ -31,7 +32,7 @@ export function reportRun(
   run: Run,
   applied: readonly Applied[],
   decision: RunDecision,
-  { healthProblems, warnings }: Notices,
+  { healthProblems, devices = new Map(), warnings }: Notices,
 ): Report {
   const { scope } = run;
   const command = run.command === "reconcile" ? "status" : run.command;
@@ -41,6 +42,8 @@ export function reportRun(
     const explained = problems.map(({ message, at }) => problem(`health is unknown: ${message}`, at));
     builder.note("warning", explained, { cluster });
   }
+  const reported = [...devices.values()].sort((a, b) => compareText(a.report.cluster, b.report.cluster));
+  for (const { report, warnings } of reported) builder.note("warning", warnings, { cluster: report.cluster });
   for (const topology of scope.suspended) {
     const notice = problem("this Topology is suspended, and is left as it is", topology.origin);
     builder.note("warning", [notice], { topology: ownerOf(topology) });
@@ -63,6 +66,7 @@ export function reportRun(
     changes: groupChanges(planned),
     heldRemovals: heldRemovalsOf(decision),
     rollouts: command === "status" ? [...rollouts, ...withoutWaves(outcomes, decision)] : rollouts,
+    devices: reported.length > 0 ? reported.map(({ report }) => report) : undefined,
     labels: run.isWriting ? undefined : Object.fromEntries(scope.clusters.map(({ name, labels }) => [name, labels])),
   };
   return builder.build(

@@ -44,6 +44,10 @@ function modernPart(part: Fields): Fields {
   return { ...details, ...part, type: String(part.type).toLowerCase().replace("-", "") };
 }
 
+export function describeCpus(cpus: Capabilities["properties"]["cpus"]): string {
+  return cpus?.map((cpu) => `${cpu.cores} ${cpu.architecture ?? ""}`.trim()).join(", ") || "none";
+}
+
 export function architectureName(name: string): string {
   return /x86[_-]64|x64/i.test(name) ? "amd64" : name === "aarch64" ? "arm64" : name;
 }

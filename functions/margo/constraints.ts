@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { anyValue, maybe, number, text } from "../validation/decode.ts";
 import { isFields, isList, own, unspelled, type Value } from "../yaml/value.ts";
-import { architectureName, type Capabilities, sizeSchema } from "./capabilities.ts";
+import { architectureName, type Capabilities, describeCpus, sizeSchema } from "./capabilities.ts";
 import { parseBytes } from "./quantity.ts";
 
 const OPERATORS = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "ContainsAll", "ContainsAny"] as const;
@@ -68,8 +68,7 @@ function unmetCapacity(needs: z.infer<typeof capacitySchema>, { properties }: Ca
         architectures.map(architectureName).includes(architectureName(cpu.architecture ?? ""))),
   );
   if (needs.cpu && !hasCpu) {
-    const has = properties.cpus?.map((cpu) => `${cpu.cores} ${cpu.architecture ?? ""}`.trim()).join(", ");
-    return `it needs a CPU with ${cores} ${[architectures.join(" or "), "cores"].join(" ").trim()}, and the device has ${has || "none"}`;
+    return `it needs a CPU with ${cores} ${[architectures.join(" or "), "cores"].join(" ").trim()}, and the device has ${describeCpus(properties.cpus)}`;
   }
   for (const resource of ["memory", "storage"] as const) {
     if ((parseBytes(needs[resource] ?? "0") ?? 0) > (parseBytes(properties[resource] ?? "0") ?? 0)) {

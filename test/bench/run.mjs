@@ -2,7 +2,7 @@
 import { cpus } from "node:os";
 import { installTools } from "../support/tools.mjs";
 
-const SECTIONS = ["render", "functions", "publish", "gitea", "controller", "scale", "startup", "chaos"];
+const SECTIONS = ["render", "functions", "publish", "gitea", "controller", "devices", "scale", "startup", "chaos"];
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : ["render"];
 installTools();

@@ -8,8 +8,9 @@ const LAYERS = {
   support: [],
   functions: ["yaml", "cel", "validation", "kubernetes", "krm", "margo", "builtin", "pipeline"],
   topology: ["schema", "expressions", "fleet", "inputs", "stamping", "merge", "secrets", "records", "survey", "decide"],
-  repositories: ["git", "destinations"],
+  repositories: ["git", "oci", "destinations"],
   engine: ["kubernetes", "report", "load", "health", "run", "commands", "authoring", "import"],
+  devices: ["margo", "server", "installers", "agent"],
   controllers: ["api", "reconcile", "status", "install"],
   cli: ["output", "page", "commands"],
 };
@@ -34,6 +35,19 @@ describe("the source", () => {
       ({ file, name }) => name.startsWith(".") && rankOf(normalize(join(dirname(file), name))) > rankOf(file),
     );
     expect(upward).toEqual([]);
+  });
+
+  it("of the agent reaches neither the controller nor the renderer", () => {
+    const reached = new Set(["cli/commands/agent.ts"]);
+    for (const file of reached) {
+      const { text } = sources.find((each) => each.file === file);
+      for (const [, name] of text.matchAll(/^import (?!type )[^;]*?"(\.[^"]+)";/gm))
+        reached.add(normalize(join(dirname(file), name)));
+    }
+    expect(reached).toContain("devices/installers/helm.ts");
+    const heavy =
+      /^(?:controllers|engine(?!\/report)|functions\/(?:builtin|pipeline|cel)|topology\/(?:stamping|expressions|survey|decide))\//;
+    expect([...reached].filter((file) => heavy.test(file))).toEqual([]);
   });
 
   it("keeps the yaml library in one folder", () => {

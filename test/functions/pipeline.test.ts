@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, copyFileSync, existsSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { folder, readTree, write } from "../support/files.ts";
+import { describe, expect, it } from "vitest";
+import { podmanWith } from "../support/containers.ts";
+import { folder, readTree } from "../support/files.ts";
 import { blueprint, cluster, configMap, kptfile, LOCAL, renderFiles, topology, workload } from "../support/fleet.ts";
-import { CLI, describeWith, eventually, run, sh, topovar } from "../support/programs.ts";
-import { findTool } from "../support/tools.mjs";
+import { CLI, describeWith, eventually, topovar } from "../support/programs.ts";
 
 const fleet = (fields) => ({ "fleet.yaml": [cluster("a"), cluster("b"), topology(workload(fields))] });
 const context = (data) => configMap("kptfile.kpt.dev", data, { annotations: LOCAL });
@@ -109,35 +109,10 @@ describe("a function", () => {
 describeWith(["podman", "runc", "busybox"], "a container function", () => {
   /** A podman of the test's own, with an image that runs this script. It skips the test where containers cannot run. */
   async function withImage(script, skip) {
-    const home = folder({
-      "image/bin/fn": script,
-      "containers.conf":
-        '[containers]\ndefault_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]\n[engine]\nruntime = "runc"\nevents_logger = "none"\n',
-    });
-    write(home, {
-      "storage.conf": `[storage]\ndriver = "vfs"\ngraphroot = "${home}/graph"\nrunroot = "${home}/run"\n`,
-    });
-    const env = {
-      KRM_FN_RUNTIME: "podman",
-      DOCKER_HOST: `unix://${home}/socket`,
-      CONTAINERS_CONF: join(home, "containers.conf"),
-      CONTAINERS_STORAGE_CONF: join(home, "storage.conf"),
-    };
-    const podman = (...args) => run("podman", args, { env });
-    onTestFinished(() => podman("rm", "--all", "--force", "--time=0"));
-    copyFileSync(findTool("busybox"), join(home, "image/bin/busybox"));
-    sh("tar", ["-C", join(home, "image"), "-cf", join(home, "image.tar"), "."]);
-    await podman(
-      "import",
+    const { env, podman } = await podmanWith("localhost/fn:v1", { "bin/fn": script }, skip, [
       "--change",
       'ENTRYPOINT ["/bin/busybox", "sh", "/bin/fn"]',
-      join(home, "image.tar"),
-      "localhost/fn:v1",
-    );
-    if (
-      (await podman("run", "--rm", "--network=none", "--entrypoint=/bin/busybox", "localhost/fn:v1", "true")).code !== 0
-    )
-      skip("containers cannot run here");
+    ]);
     const root = folder({
       Kptfile: kptfile([{ image: "localhost/fn:v1" }]),
       "c.yaml": configMap("c", { seen: "nothing" }),
@@ -145,7 +120,8 @@ describeWith(["podman", "runc", "busybox"], "a container function", () => {
     return {
       root,
       podman,
-      render: (...flags) => topovar(["fn", "render", root, "--allow-containers", ...flags], { env }),
+      render: (...flags) =>
+        topovar(["fn", "render", root, "--allow-containers", ...flags], { env: { ...env, KRM_FN_RUNTIME: "podman" } }),
     };
   }
 

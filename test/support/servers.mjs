@@ -140,6 +140,39 @@ export async function startSshd() {
   };
 }
 
+/** A real OCI registry on loopback. `settings` are added to its configuration. */
+export async function startRegistry(settings = {}) {
+  const [home, port] = [newHome(), await freePort()];
+  const host = `127.0.0.1:${port}`;
+  write(home, {
+    "config.yaml": {
+      version: 0.1,
+      storage: { filesystem: { rootdirectory: home } },
+      http: { addr: host },
+      ...settings,
+    },
+  });
+  let child;
+  const start = async () => {
+    child = spawn("docker-registry", ["serve", join(home, "config.yaml")], { stdio: "ignore" });
+    await eventually(() => fetch(`http://${host}/v2/`));
+  };
+  await start();
+  return {
+    host,
+    /** The file in which it keeps a blob. */
+    fileOf: (digest) => join(home, "docker/registry/v2/blobs/sha256", digest.slice(7, 9), digest.slice(7), "data"),
+    whileDown: async (work) => {
+      await stop(child);
+      await work().finally(start);
+    },
+    stop: async () => {
+      await stop(child);
+      rmSync(home, { recursive: true });
+    },
+  };
+}
+
 /** A real kube-apiserver and etcd on loopback. */
 export async function startApiServer() {
   const home = newHome();

@@ -16,12 +16,17 @@ export default function setup() {
     join(home, "gitconfig"),
     "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
   );
+  writeFileSync(join(home, "config.json"), "{}");
   Object.assign(process.env, {
     XDG_CACHE_HOME: join(home, "cache"),
     GIT_CONFIG_GLOBAL: join(home, "gitconfig"),
     // The example fleet must not be judged by the branch that the project itself is on.
     GIT_CEILING_DIRECTORIES: ROOT,
     GIT_CONFIG_NOSYSTEM: "1",
+    DOCKER_CONFIG: home,
+    // Only a test that has started an engine of its own may reach one.
+    DOCKER_HOST: `unix://${home}/no-engine`,
+    XDG_STATE_HOME: join(home, "state"),
     KUBECONFIG: join(home, "kubeconfig"),
     NO_COLOR: "1",
   });

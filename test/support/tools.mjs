@@ -13,6 +13,8 @@ const PACKAGES = {
   helm: "kubernetes-helm",
   flux: "flux",
   actionlint: "actionlint",
+  oras: "oras",
+  "docker-compose": "docker-compose",
 };
 
 // Gitea refuses to run as root, so this has to be where another user can reach it.

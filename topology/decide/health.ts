@@ -41,7 +41,12 @@ export interface Unknown {
 }
 
 /** A cluster's health on one change. */
-export type Health = Pick<Observation, "healthy" | "since" | "isSinceMoving"> | Unknown;
+export type Health = Known | Unknown;
+
+interface Known extends Pick<Observation, "healthy" | "since" | "isSinceMoving"> {
+  /** It was said of this workload alone, and not of all that the cluster runs. */
+  readonly isOfWorkload?: boolean | undefined;
+}
 
 export const SILENT: Unknown = { reason: "no health is reported" };
 /** Agents leave hooks and some other kinds out of their lists, but never these. */
@@ -53,7 +58,7 @@ export function healthOf(observation: Observation, objects: readonly string[]): 
   const health = { healthy, since, isSinceMoving };
   if (!agent || objects.length === 0) return health;
   const forAgent = objects.filter((id) => !isDeploymentId(id) && !id.startsWith("Component/"));
-  const running = forAgent.filter((id) => RUNNING_KINDS.includes(kindOfId(id)));
+  const running = runningIn(forAgent);
   if (running.length === 0 && objects.some(isDeploymentId))
     return { reason: `${agent.name} does not read margo/, where this workload's software is` };
   if (!healthy) return health;
@@ -65,6 +70,10 @@ export function healthOf(observation: Observation, objects: readonly string[]): 
   return {
     reason: `${agent.name} does not check all of this workload's health; set spec.wait, or list each ${kindOfId(running[0] ?? "object")} in spec.healthChecks`,
   };
+}
+
+export function runningIn(objects: readonly string[]): string[] {
+  return objects.filter((id) => RUNNING_KINDS.includes(kindOfId(id)));
 }
 
 function isAmong(listed: readonly Listed[] | undefined): (id: string) => boolean {

@@ -26,7 +26,7 @@ export interface Member {
   readonly isFrozen: boolean;
   /** On what is published there, whether or not that is current. */
   readonly health: Health | undefined;
-  /** What is published there is the cluster's latest change, and is still being watched. */
+  /** What is published there is still being watched, and a failure is put down to it. */
   readonly isFresh: boolean;
 }
 
@@ -108,6 +108,11 @@ function haltsIn(surveys: Iterable<ClusterSurvey>): Halt[] {
 
 function memberOf(proposal: Proposal, { waveOf }: Waves, context: RolloutContext): Member {
   const { id, cluster, published } = proposal;
+  const health = context.health.get(id);
+  // A sync agent reports on all of a cluster's workloads at once, so a failure is put down to the one that changed last.
+  const isAnswerable =
+    (health?.healthy !== undefined && health.isOfWorkload) ||
+    published?.writtenAt === context.surveys.get(cluster)?.lastWrittenAt;
   return {
     proposal,
     cluster,
@@ -116,9 +121,8 @@ function memberOf(proposal: Proposal, { waveOf }: Waves, context: RolloutContext
     published,
     isCurrent: isPublished(proposal),
     isFrozen: freezeOf(cluster, context) !== undefined,
-    health: steadied(context.health.get(id), recordedSoak(proposal, context.surveys.get(cluster)), context.now),
-    // An agent reports on all of a cluster's workloads at once, so a failure is put down to the one that changed last.
-    isFresh: isWatched(published, context.now) && published?.writtenAt === context.surveys.get(cluster)?.lastWrittenAt,
+    health: steadied(health, recordedSoak(proposal, context.surveys.get(cluster)), context.now),
+    isFresh: isWatched(published, context.now) && isAnswerable,
   };
 }
 

@@ -1,5 +1,5 @@
 import { decodeText } from "../../functions/yaml/parse.ts";
-import { placed } from "../../support/problem.ts";
+import { fault, placed } from "../../support/problem.ts";
 import { RECORDS } from "../fleet/repository.ts";
 import type { Content, Tree } from "./history.ts";
 
@@ -25,6 +25,16 @@ export async function readStateFiles<T>(
     found.push(placed({ file }, () => parse(text)));
   }
   return found;
+}
+
+/** The blobs of those files, which tell whether they have changed. */
+export function stateBlobs(state: Tree, kind: StateKind, names: readonly string[]): (string | undefined)[] {
+  return names.map((name) => state.files.get(statePath(kind, name)));
+}
+
+export function requireRoomForState(branch: string): void {
+  if (STATE_BRANCH.startsWith(`${branch}/`))
+    throw fault(`git cannot have that branch beside the branch ${branch}; publish to another branch`);
 }
 
 /** The changes that leave a cluster with one file of this kind, under the first of its names, or without `value`, with none. */

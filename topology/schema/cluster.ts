@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { deviceSchema } from "../../functions/margo/device.ts";
-import { anyFields, flag, maybe, text } from "../../functions/validation/decode.ts";
+import { anyFields, flag, maybe, number, text } from "../../functions/validation/decode.ts";
 import {
   gitDirectory,
   gitRef,
@@ -27,25 +27,58 @@ const repositorySchema = z.strictObject({
   secretRef: maybe(secretRefSchema).describe("The controller's credentials. The CLI uses git's own."),
 });
 
-const healthSchema = z.strictObject({
-  agent: z.enum(AGENTS).describe("The sync agent that runs on the cluster."),
-  name: maybe(objectName).describe(
-    "The name of its Kustomization, RootSync or Application; by default the one that connect prints.",
+const healthSchema = z
+  .strictObject({
+    agent: z
+      .enum([...AGENTS, "margo"])
+      .describe("The sync agent that runs on the cluster, or margo for a device's own reports."),
+    name: maybe(objectName).describe(
+      "The name of its Kustomization, RootSync or Application; by default the one that connect prints.",
+    ),
+    namespace: maybe(shortName).describe("That object's namespace; the agent's own by default."),
+    kubeconfig: maybe(
+      z
+        .strictObject({
+          context: maybe(someText).describe("For the CLI: a context in its kubeconfig."),
+          secretRef: maybe(
+            secretRefSchema.extend({
+              key: maybe(someText).describe(
+                "The key that holds the kubeconfig; value, value.yaml or kubeconfig by default.",
+              ),
+            }),
+          ).describe("For the controller: a Secret that holds a kubeconfig."),
+        })
+        .refine(({ context, secretRef }) => context || secretRef, "give a context or a secretRef"),
+    ).describe("How to reach the cluster. Every agent but margo needs it."),
+  })
+  .refine(({ agent, kubeconfig }) => agent === "margo" || kubeconfig, {
+    path: ["kubeconfig"],
+    message: "this is missing; say how to reach the cluster",
+  })
+  .refine(
+    ({ agent, name, namespace, kubeconfig }) => agent !== "margo" || !(name ?? namespace ?? kubeconfig),
+    "a Margo device reports by itself; give agent alone",
+  );
+
+const margoSchema = deviceSchema.extend({
+  clientId: maybe(
+    text(
+      z
+        .string()
+        .max(200)
+        .regex(/^[\w.-]+$/, "use letters, digits and ._-"),
+    ),
+  ).describe(
+    "The id in the certificate with which it calls topovar serve; the cluster's name by default. A gateway's children share one.",
   ),
-  namespace: maybe(shortName).describe("That object's namespace; the agent's own by default."),
-  kubeconfig: z
-    .strictObject({
-      context: maybe(someText).describe("For the CLI: a context in its kubeconfig."),
-      secretRef: maybe(
-        secretRefSchema.extend({
-          key: maybe(someText).describe(
-            "The key that holds the kubeconfig; value, value.yaml or kubeconfig by default.",
-          ),
-        }),
-      ).describe("For the controller: a Secret that holds a kubeconfig."),
-    })
-    .refine(({ context, secretRef }) => context || secretRef, "give a context or a secretRef")
-    .describe("How to reach the cluster."),
+  minManifestVersion: maybe(
+    number(
+      z
+        .int()
+        .min(1)
+        .max(2 ** 52),
+    ),
+  ).describe("The lowest manifestVersion that topovar serve may give it, for when its repository has been made anew."),
 });
 
 export type HealthSpec = z.infer<typeof healthSchema>;
@@ -62,7 +95,7 @@ const specSchema = z.strictObject({
     "Its earlier names, oldest first. It keeps their output, and the Margo ids that come from the first.",
   ),
   facts: maybe(anyFields).describe("Anything that templates and expressions should know about the cluster."),
-  margo: maybe(deviceSchema).describe("The cluster as a Margo device."),
+  margo: maybe(margoSchema).describe("The cluster as a Margo device."),
   health: maybe(healthSchema).describe(
     "Where rollouts read the cluster's health. Without it, they read status.report.",
   ),

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { functionEntrySchema } from "../../functions/pipeline/kptfile.ts";
 import { anyFields, maybe, text, textMap } from "../../functions/validation/decode.ts";
 import { gitDirectory, gitRef, gitUrl, secretRefSchema, someText } from "./common.ts";
+import { ociSourceSchema } from "./oci.ts";
 
 export const gitSourceSchema = z.strictObject({
   repo: gitUrl.describe("The repository's URL."),
@@ -20,8 +21,9 @@ const blueprintSchema = z
   .strictObject({
     path: maybe(someText).describe("The blueprint's folder, from the folder of this file."),
     git: maybe(gitSourceSchema).describe("The blueprint's place in a git repository."),
+    oci: maybe(ociSourceSchema).describe("A Margo application package in an OCI registry."),
   })
-  .refine(({ path, git }) => !path !== !git, "give either path or git");
+  .refine(({ path, git, oci }) => [path, git, oci].filter(Boolean).length === 1, "give one of path, git and oci");
 
 export type BlueprintReference = z.infer<typeof blueprintSchema>;
 

@@ -6,6 +6,7 @@ import type { Rendering } from "../../functions/pipeline/render.ts";
 import { placed, rethrow } from "../../support/problem.ts";
 import type { Variables } from "../expressions/variables.ts";
 import { BUDGET } from "../expressions/variables.ts";
+import { deviceIdOf } from "../fleet/devices.ts";
 import type { FindObject } from "../fleet/fleet.ts";
 import type { Cluster } from "../schema/resources.ts";
 import type { CompiledWorkload } from "./compiled-workload.ts";
@@ -74,7 +75,7 @@ function deploymentFor({ compiled, cluster, variables }: Order): Resource[] {
   const { workload, settings } = compiled;
   const { application } = compiled.blueprint;
   if (!application) return [];
-  const device = { ...cluster.spec.margo, deviceId: cluster.spec.margo?.deviceId ?? cluster.name };
+  const device = { ...cluster.spec.margo, deviceId: deviceIdOf(cluster) };
   // A new id, name or namespace would reinstall the application, so those come from the first names that the two had.
   const firstDeviceId = cluster.spec.margo?.deviceId ?? cluster.spec.formerNames?.[0] ?? cluster.name;
   const firstName = workload.spec.formerNames?.[0] ?? workload.name;

@@ -14,7 +14,7 @@ const isIgnored = memoize((path: string) => IGNORED_BY_FLUX.test(path));
 
 /** Warns of output that the cluster's agent will not read. */
 export function unreadOutput({ objects, deployment }: Output, { spec: { health, margo } }: Cluster): Problem[] {
-  if (objects.size === 0 && deployment && health && runsKubernetes(margo))
+  if (objects.size === 0 && deployment && health && health.agent !== "margo" && runsKubernetes(margo))
     return [
       problem(
         `this writes only to margo/, which ${health.agent} does not read; add the function margo-to-flux, or run a Margo agent there`,

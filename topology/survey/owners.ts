@@ -10,10 +10,14 @@ import { type Rename, renameErrors } from "./renames.ts";
 import type { Scope } from "./scope.ts";
 
 /** A URL that is copied from another Cluster must not put one site's configuration on another. */
-export function requireOwnFolder(cluster: Cluster, published: Published, scope: Scope): void {
+export function requireOwnFolder(
+  cluster: Cluster,
+  recordedNames: readonly string[],
+  scope: Pick<Scope, "clusterNamed">,
+): void {
   // A former name that another Cluster has taken is that Cluster's.
   const names = namesOfCluster(cluster).filter((name) => name === cluster.name || !scope.clusterNamed(name));
-  const other = recordsIn(published).find((record) => !names.includes(record.cluster))?.cluster;
+  const other = recordedNames.find((name) => !names.includes(name));
   if (other === undefined) return;
   throw fault(
     `this repository folder holds the output of cluster ${other}; give each cluster its own, or if this is its new name, list "${other}" in spec.formerNames`,

@@ -37,7 +37,11 @@ export async function surveyCluster(
 ): Promise<ClusterSurvey> {
   const { scope, takeOver } = options;
   const published = await branch.publishedIn(prefixOf(cluster));
-  requireOwnFolder(cluster, published, scope);
+  requireOwnFolder(
+    cluster,
+    recordsIn(published).map((record) => record.cluster),
+    scope,
+  );
   const proposals = await propose(cluster, published, branch, options);
   const moved = await changedDirectory(cluster, published, branch, scope);
   const [moveHolds, moveWarnings] = takeOver ? [[], moved] : [moved, []];

@@ -1,0 +1,18 @@
+import { once } from "node:events";
+import { type AgentOptions, runAgent } from "../../devices/agent/run.ts";
+import { oneLine, print } from "../output/terminal.ts";
+import { untilStopped } from "./daemon.ts";
+
+/** The lines have no time, since a service manager adds it. */
+const LOG = {
+  info: (message: string): void => print([oneLine(message)]),
+  warn: (message: string): void => print([`warning: ${oneLine(message)}`], process.stderr),
+};
+
+export function agentCommand(options: AgentOptions): Promise<void> {
+  return untilStopped(async (signal) => {
+    // The agent may be stopped at any point, so it does not finish its pass first.
+    const isSettled = await Promise.race([runAgent(options, LOG, signal), once(signal, "abort").then(() => false)]);
+    process.exitCode = isSettled || !options.once ? 0 : 1;
+  });
+}

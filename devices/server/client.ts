@@ -1,0 +1,73 @@
+import { join } from "node:path";
+import * as z from "zod";
+import { writeDurably } from "../../support/files.ts";
+import type { DeviceState } from "../../topology/records/devices.ts";
+import { readStateFile } from "../margo/state-folder.ts";
+import { Inbox } from "./inbox.ts";
+import { type Manifest, manifestSchema } from "./manifest.ts";
+
+/** A device may still be fetching from a manifest when the next ones are made. */
+const RECENT_MANIFESTS = 5;
+
+const fileSchema = z.object({ format: z.literal(1), manifests: z.array(manifestSchema) });
+
+/** What the server keeps for one caller: a device, or a gateway with all its children. */
+export class Client {
+  readonly id: string;
+  readonly inbox: Inbox;
+  /** Its clusters' state as it was last read or written. Undefined until all of it has been read once. */
+  devices: readonly DeviceState[] | undefined;
+  /** Why its manifest may be out of date. */
+  problem: string | undefined;
+  readonly #file: string;
+  #manifests: readonly Manifest[];
+
+  constructor(id: string, stateFolder: string) {
+    this.id = id;
+    this.inbox = new Inbox(stateFolder, id);
+    this.#file = join(stateFolder, "manifests", `${id}.json`);
+    this.#manifests = readStateFile(this.#file, fileSchema)?.manifests ?? [];
+  }
+
+  /** The last good one. */
+  get manifest(): Manifest | undefined {
+    return this.#manifests.at(-1);
+  }
+
+  get recentManifests(): readonly Manifest[] {
+    return this.#manifests;
+  }
+
+  /** Takes a manifest whose version the repositories have recorded. */
+  async offer(manifest: Manifest): Promise<void> {
+    if (manifest.version <= (this.manifest?.version ?? 0)) return;
+    this.#manifests = [...this.#manifests, manifest].slice(-RECENT_MANIFESTS);
+    await writeDurably(this.#file, JSON.stringify({ format: 1, manifests: this.#manifests }));
+  }
+
+  /** Whether it has been given this deployment, now or lately. */
+  hasDeployment(id: string): boolean {
+    const lists = [
+      ...this.#manifests.map((each) => each.documents),
+      ...(this.devices ?? []).map((each) => each.deployments),
+    ];
+    return lists.some((list) => list.some((each) => each.id === id));
+  }
+
+  hasStatus(id: string): boolean {
+    return (
+      this.inbox.reports.some((each) => each.kind === "status" && each.id === id) ||
+      (this.devices ?? []).some(({ deployments }) => deployments.some((each) => each.id === id && each.observed))
+    );
+  }
+
+  /** The devices whose capabilities it has reported. */
+  deviceIds(): Set<string> {
+    const ids = new Set(
+      this.devices?.flatMap(({ capabilities }) => capabilities.map(({ properties }) => properties.id)),
+    );
+    for (const report of this.inbox.reports)
+      if (report.kind === "capabilities") ids[report.document ? "add" : "delete"](report.id);
+    return ids;
+  }
+}
