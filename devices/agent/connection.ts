@@ -1,4 +1,3 @@
-import { X509Certificate } from "node:crypto";
 import type { PeerCertificate } from "node:tls";
 import * as z from "zod";
 import { type HttpAnswer, type HttpCall, parseJson, send } from "../../support/http.ts";
@@ -38,8 +37,8 @@ export class Connection {
     const seconds = Math.ceil((this.#pausedUntil - performance.now()) / 1000);
     if (seconds > 0) throw fault(`the server has asked not to be called for ${count(seconds, "more second")}`);
     const { tls, server } = this.identity;
-    const checkServerIdentity = (_: string, { raw }: PeerCertificate): Error | undefined => {
-      const id = margoIdOf(new X509Certificate(raw));
+    const checkServerIdentity = (_: string, certificate: PeerCertificate): Error | undefined => {
+      const id = margoIdOf(certificate);
       return id?.server === server && !id.client ? undefined : new Error(`its certificate is not that of ${server}`);
     };
     // Without an agent no TLS session is resumed, which would skip the check of the server's id.

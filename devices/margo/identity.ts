@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
-import { createSecureContext, type SecureContextOptions } from "node:tls";
+import { createSecureContext, type PeerCertificate, type SecureContextOptions } from "node:tls";
 import * as z from "zod";
 import { parseJson } from "../../support/http.ts";
 import { fault } from "../../support/problem.ts";
@@ -30,7 +30,7 @@ const bundleSchema = z.object({
 export function readIdentity(files: IdentityFiles, role: "server" | "client"): Identity {
   const [cert, key] = [readFile(files.cert), readFile(files.key)];
   const certificate = parsed(() => new X509Certificate(cert), "this is not a PEM certificate", files.cert);
-  const id = margoIdOf(certificate);
+  const id = margoIdOf(certificate.toLegacyObject());
   if (!id || (id.client === undefined) !== (role === "server")) {
     const form = `spiffe://DOMAIN/margo/wfm/NAME${role === "client" ? "/client/ID" : ""}`;
     throw fault(`this must be a ${role}'s X.509-SVID: no authority, with one URI, ${form}`, { file: files.cert });
@@ -50,11 +50,14 @@ export function readIdentity(files: IdentityFiles, role: "server" | "client"): I
 }
 
 /** Undefined unless the certificate is an X.509-SVID of a fleet manager or of its client. */
-export function margoIdOf(certificate: X509Certificate): Pick<Identity, "server" | "client"> | undefined {
+export function margoIdOf({
+  raw,
+  subjectaltname,
+}: Pick<PeerCertificate, "raw" | "subjectaltname">): Pick<Identity, "server" | "client"> | undefined {
   // Node escapes a comma within a name, so this cannot split one.
-  const uris = certificate.subjectAltName?.split(", ").filter((name) => name.startsWith("URI:")) ?? [];
+  const uris = subjectaltname?.split(", ").filter((name) => name.startsWith("URI:")) ?? [];
   const [, server, client] = MARGO_ID.exec(uris[0]?.slice("URI:".length) ?? "") ?? [];
-  return server && uris.length === 1 && !maySign(certificate) ? { server, client } : undefined;
+  return server && uris.length === 1 && !maySign(raw) ? { server, client } : undefined;
 }
 
 // Node does not give these two extensions, so they are found in the DER: the OID, the critical flag, then the value.
@@ -62,7 +65,7 @@ const IS_AUTHORITY = /0603551d13(?:0101ff)?04..30..0101ff/;
 const KEY_USAGE = /0603551d0f(?:0101ff)?04..03....(..)/g;
 const SIGNS_CERTIFICATES_OR_LISTS = 0b0000_0110;
 
-function maySign({ raw }: X509Certificate): boolean {
+function maySign(raw: Buffer): boolean {
   const der = raw.toString("hex");
   const usages = Array.from(der.matchAll(KEY_USAGE), ([, bits = ""]) => Number.parseInt(bits, 16));
   return IS_AUTHORITY.test(der) || usages.some((bits) => bits & SIGNS_CERTIFICATES_OR_LISTS);

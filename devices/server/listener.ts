@@ -53,9 +53,10 @@ export class Listener {
   }
 
   #identify(socket: TLSSocket): void {
-    const certificate = socket.getPeerX509Certificate();
-    const id = certificate && margoIdOf(certificate);
-    const lifeMs = Math.min(MAX_CONNECTION_MS, Date.parse(certificate?.validTo ?? "") - Date.now());
+    // In Node 20, getPeerX509Certificate leaks 5 kB at each call.
+    const certificate = socket.getPeerCertificate();
+    const id = margoIdOf(certificate);
+    const lifeMs = Math.min(MAX_CONNECTION_MS, Date.parse(certificate.valid_to) - Date.now());
     if (!id?.client || id.server !== this.#identity.server || !(lifeMs > 0)) {
       socket.destroy();
       return;

@@ -8,6 +8,7 @@ spec:
   repository: {url: "https://git.example.com/fleet/plant-1.git"}
   facts: {city: Detroit, cores: 4}
   margo: {profiles: [compose]}
+  health: {agent: margo}
 ---
 apiVersion: topovar.dev/v1alpha1
 kind: Cluster
@@ -18,6 +19,7 @@ spec:
   repository: {url: "https://git.example.com/fleet/plant-2.git"}
   facts: {city: Toledo, cores: 4}
   margo: {profiles: [compose], format: margo.deployment/v1}
+  health: {agent: margo}
 ---
 apiVersion: topovar.dev/v1alpha1
 kind: Cluster
@@ -27,6 +29,7 @@ metadata:
 spec:
   repository: {url: "https://git.example.com/fleet/kiosk-1.git"}
   facts: {city: Omaha, cores: 2}
+  health: {agent: margo}
   margo:
     profiles: [compose]
     format: v1-rc3

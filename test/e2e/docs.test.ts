@@ -4,9 +4,11 @@ import { describe, expect, it } from "vitest";
 import { decode } from "../../functions/validation/decode.ts";
 import { originOf } from "../../functions/yaml/origin.ts";
 import { SCHEMAS, toJsonSchema } from "../../topology/schema/json-schema.ts";
+import { CONTAINER_TOOLS, containerEngine } from "../support/containers.ts";
 import { folder } from "../support/files.ts";
 import { cluster, topology, workload } from "../support/fleet.ts";
-import { CLI, describeWith, ROOT, run, sh } from "../support/programs.ts";
+import { CLI, describeWith, freePort, ROOT, run, sh } from "../support/programs.ts";
+import { REGISTRY_TOOLS, registryForTests } from "../support/registry.ts";
 import { replay } from "../support/transcripts.mjs";
 import { readAll } from "../support/yaml.ts";
 
@@ -68,16 +70,34 @@ describeWith(["kpt"], "the manual's commands", () => {
   });
 });
 
-it.each(PAGES.filter((page) => blocks(page, "console").length > 0))(
+/** The page with what its commands print now. */
+function replayed(text, variables = {}) {
+  const [cwd, bin] = [folder(), folder()];
+  symlinkSync(join(ROOT, "examples"), join(cwd, "examples"));
+  symlinkSync(CLI, join(bin, "topovar"));
+  return replay(text, { cwd, env: { ...process.env, ...variables, PATH: bin + delimiter + process.env.PATH } });
+}
+
+const FIRST_TRY = "docs/margo.md";
+
+it.each(PAGES.filter((page) => page !== FIRST_TRY && blocks(page, "console").length > 0))(
   "%s shows what its commands print",
-  async (page) => {
-    const [cwd, bin] = [folder(), folder()];
-    symlinkSync(join(ROOT, "examples"), join(cwd, "examples"));
-    symlinkSync(CLI, join(bin, "topovar"));
-    const env = { ...process.env, PATH: bin + delimiter + process.env.PATH };
-    await expect(replay(textOf(page), { cwd, env })).toMatchFileSnapshot(join(ROOT, page));
-  },
+  (page) => expect(replayed(textOf(page))).toMatchFileSnapshot(join(ROOT, page)),
 );
+
+describeWith([...CONTAINER_TOOLS, ...REGISTRY_TOOLS, "docker-compose"], FIRST_TRY, () => {
+  const registry = registryForTests();
+
+  it("shows what its commands print, from add to a running container", async ({ skip }) => {
+    const { env } = await containerEngine(skip);
+    const server = `127.0.0.1:${await freePort()}`;
+    const page = textOf(FIRST_TRY).replaceAll("127.0.0.1:5000", registry.host).replaceAll("127.0.0.1:8443", server);
+    const printed = replayed(page, env)
+      .replaceAll(registry.host, "127.0.0.1:5000")
+      .replaceAll(server, "127.0.0.1:8443");
+    await expect(printed).toMatchFileSnapshot(join(ROOT, FIRST_TRY));
+  });
+});
 
 describeWith(["actionlint"], "the CI recipes", () => {
   it("pass actionlint, and use only flags that exist", () => {

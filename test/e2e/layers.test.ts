@@ -38,7 +38,7 @@ describe("the source", () => {
   });
 
   it("of the agent reaches neither the controller nor the renderer", () => {
-    const reached = new Set(["cli/commands/agent.ts"]);
+    const reached = new Set(["cli/commands/agent.ts", "devices/agent/run.ts"]);
     for (const file of reached) {
       const { text } = sources.find((each) => each.file === file);
       for (const [, name] of text.matchAll(/^import (?!type )[^;]*?"(\.[^"]+)";/gm))

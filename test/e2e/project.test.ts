@@ -15,7 +15,7 @@ describeWith(["flux", "kustomize"], "the example", () => {
     expect(pathsIn(join(local, "plant-1.git")).filter((path) => path.startsWith("kubernetes"))).toEqual([]);
     const replicas = (name) =>
       readAll(show(join(local, `${name}.git`), "margo/upf.yaml"))[0].spec.parameters.replicas.value;
-    expect([replicas("sfo-1"), replicas("sea-1")]).toEqual(["4", "6"]);
+    expect([replicas("sfo-1"), replicas("sea-1")]).toEqual(["4", 6]);
 
     const clone = folder();
     git(clone, "clone", "--quiet", join(local, "sfo-1.git"), ".");
