@@ -99,14 +99,15 @@ export class Agent {
     const present = deployments.map(({ id, name, text, digest }): Tracked => {
       const old = known.get(id);
       known.delete(id);
+      // What has not changed is reported again too, since the source may have lost its records or be another one.
       const tracked = {
         releases: [],
         status: PENDING,
-        isReported: false,
         ...old,
         id,
         name: id,
         wanted: { text, digest },
+        isReported: false,
       };
       tracked.name = name ?? readable(tracked)?.name ?? id;
       return old?.wanted?.digest === digest ? tracked : renewed(tracked);

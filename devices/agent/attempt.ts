@@ -4,12 +4,14 @@ import type { DeploymentState, Status, StatusError } from "../../functions/margo
 import { decodeText } from "../../functions/yaml/parse.ts";
 import { describeProblem, Fault, fault, problemsOf } from "../../support/problem.ts";
 import { shorten } from "../../support/wording.ts";
-import type { Release } from "../installers/installer.ts";
+import type { Install, Release } from "../installers/installer.ts";
 import { type Installer, waits } from "../installers/installer.ts";
 import { type Host, inputsDigest, isSameRelease, releaseOf, requireEligible, UnknownChild } from "./releases.ts";
 import type { Document, Tracked } from "./state.ts";
 
 const SETTLE_STEP_MS = 750;
+/** A container that stops sooner than this may be crashing in a loop. */
+const STABLE_MS = 10 * 60_000;
 const MAX_MESSAGE = 1000;
 
 export interface AttemptContext {
@@ -25,11 +27,11 @@ interface Step {
   readonly component: Component;
   readonly release: Release;
   readonly installedFrom: string;
-  readonly install: () => Promise<string[] | undefined>;
+  readonly install: Install;
 }
 
-/** The engine cannot say how a release is doing. */
-class CannotTell extends Fault {}
+/** A release is not known to be well, but nothing speaks against the deployment: its engine is silent, say. */
+class Doubt extends Fault {}
 
 export function parseDocument({ text }: Document, id: string): Deployment {
   const deployment = readDeployment(decodeText(Buffer.from(text), id), id);
@@ -42,7 +44,7 @@ export class Attempt {
   readonly #tracked: Tracked;
   readonly #context: AttemptContext;
   /** A failure stands while it is tried again, so that a device's health does not flicker. */
-  readonly #isRetry: boolean;
+  #isRetry: boolean;
   #states = new Map<string, DeploymentState>();
   /** The component that is being worked on, which a failure is put down to. */
   #current: string | undefined;
@@ -86,6 +88,7 @@ export class Attempt {
       if (waits(step.component)) await this.#confirm(step);
     }
     for (const step of steps) if (!waits(step.component)) await this.#confirm(step);
+    for (const release of tracked.releases) this.#requireProven(release);
     await this.#context.setStatus(this.#statusOf("installed"));
   }
 
@@ -94,33 +97,50 @@ export class Attempt {
     this.#current = component.name;
     const release = this.#tracked.releases.find((each) => isSameRelease(each, fresh)) ?? fresh;
     const [installer, installedFrom] = [this.#context.installers[release.type], inputsDigest(deployment, component)];
-    if (release.installedFrom === installedFrom && (await this.#isWell(release))) {
+    if (release.installedFrom !== installedFrom)
+      Object.assign(release, { needsRepair: undefined, probationMs: undefined });
+    else if (!release.needsRepair && (await this.#isRunning(release))) {
       this.#states.set(component.name, "installed");
       return undefined;
     }
     return { component, release, installedFrom, install: await installer.prepare(deployment, component, release) };
   }
 
-  /** Trouble in what was running is a failure, and is reported before the next attempt mends it. */
-  async #isWell(release: Release): Promise<boolean> {
+  /** Checks a release whose inputs are the same as before. One that has stopped is reported, and then repaired. */
+  async #isRunning(release: Release): Promise<boolean> {
     const trouble = await this.#context.installers[release.type].check(release).catch((error) => {
-      throw new CannotTell(problemsOf(error));
+      throw new Doubt(problemsOf(error));
     });
     if (!trouble) return true;
-    // A container that keeps restarting may look well at the next glance, so it has to settle again.
-    release.installedFrom = undefined;
-    if (this.#tracked.status.status.state === "installed") throw fault(trouble);
+    const uptimeMs = Date.now() - (release.startedAt ?? 0);
+    const isEarly = uptimeMs < STABLE_MS;
+    // A container that keeps crashing looks well at most glances, so it must outlast its last run.
+    release.probationMs = isEarly ? 2 * uptimeMs : undefined;
+    if (trouble.hasRestarted) release.startedAt = Date.now();
+    else release.needsRepair = true;
+    await this.#context.save();
+    // One restart after a long run, as a reboot brings, breaks a soak and halts nothing.
+    if (trouble.hasRestarted) throw isEarly ? fault(trouble.message) : new Doubt([trouble]);
+    // While a change is being made, what was running before is no evidence against it.
+    const { state, error } = this.#tracked.status.status;
+    if (state === "installed" || error) await this.#fail(fault(trouble.message));
     return false;
   }
 
-  async #start({ component, release, install }: Step): Promise<void> {
+  #requireProven({ component, startedAt = 0, probationMs = 0 }: Release): void {
+    if (Date.now() - startedAt >= probationMs) return;
+    this.#current = component;
+    throw new Doubt([{ message: "it stopped early, and has not yet stayed up twice as long" }]);
+  }
+
+  async #start({ component, release, installedFrom, install }: Step): Promise<void> {
     this.#current = component.name;
     this.#states.set(component.name, "installing");
-    release.installedFrom = undefined;
+    if (release.installedFrom !== installedFrom) release.installedFrom = undefined;
     if (!this.#tracked.releases.includes(release)) this.#tracked.releases.push(release);
     await this.#context.save();
     await this.#tell("installing");
-    release.services = await install();
+    Object.assign(release, await install());
   }
 
   async #confirm({ component, release, installedFrom }: Step): Promise<void> {
@@ -129,9 +149,9 @@ export class Attempt {
     for (let waited = 0; waited < installer.settleMs; waited += SETTLE_STEP_MS) {
       await sleep(SETTLE_STEP_MS);
       const trouble = await installer.check(release);
-      if (trouble) throw fault(trouble);
+      if (trouble) throw fault(trouble.message);
     }
-    release.installedFrom = installedFrom;
+    Object.assign(release, { installedFrom, needsRepair: undefined });
     this.#states.set(component.name, "installed");
     await this.#context.save();
   }
@@ -165,10 +185,10 @@ export class Attempt {
     const message = shorten(problemsOf(cause).map(describeProblem).join("; "), MAX_MESSAGE);
     const source = this.#current ?? this.#tracked.name;
     const error = { ...(cause instanceof UnknownChild && { code: "101" }), source, message };
-    // An engine that does not answer says nothing against the deployment, but it is not known to be well either.
-    const state = cause instanceof CannotTell && !this.#isRetry ? "pending" : "failed";
+    const state = cause instanceof Doubt && !this.#isRetry ? "pending" : "failed";
     for (const [name, each] of this.#states) if (each === "installing") this.#states.set(name, "pending");
     if (this.#states.has(source)) this.#states.set(source, state);
+    this.#isRetry = state === "failed";
     await this.#context.setStatus(this.#statusOf(state, error));
   }
 

@@ -14,7 +14,7 @@ import type { DeviceState } from "../../topology/records/devices.ts";
 import { deviceContents, NEW_DEVICE, readDevice, withStatus } from "../../topology/records/devices.ts";
 import type { History, Tree } from "../../topology/records/history.ts";
 import { directoryPrefix, gitDirectory, gitRef, gitUrl, objectName } from "../../topology/schema/common.ts";
-import { deploymentsIn, recordedClusters } from "../margo/folder.ts";
+import { deploymentsIn, recordedClusters, wasEmptied } from "../margo/folder.ts";
 import type { Desired, News, Source } from "./source.ts";
 import type { Position } from "./state.ts";
 
@@ -24,9 +24,6 @@ export interface GitSourceOptions {
   readonly directory?: string | undefined;
   readonly report?: boolean | undefined;
 }
-
-/** How far back an emptied folder is traced to the commit that the agent last read. */
-const MAX_ANCESTORS = 1000;
 
 /** A device's own folder in its repository, in any of Margo's formats. */
 export class GitSource implements Source {
@@ -59,9 +56,8 @@ export class GitSource implements Source {
     if (!tip) throw fault(`the repository has no branch ${this.#address.branch}`);
     if (tip.id === known?.commit) return undefined;
     const tree = await tip.tree(this.#prefix);
-    // A revert of the first publication empties the folder. A wrong directory or a repository made anew only looks so.
-    if (tree.files.size === 0 && !(await descendsFrom(history, known?.commit)))
-      throw fault(`nothing has been published in ${this.#prefix || "the repository's root"}`);
+    if (tree.files.size === 0 && !(known && (await wasEmptied(history, this.#prefix))))
+      throw fault(`nothing is published in ${this.#prefix || "the repository's root"}`);
     const [cluster = known?.cluster] = (await recordedClusters(tree)).filter(
       (name) => objectName.safeParse(name).success,
     );
@@ -110,13 +106,4 @@ export class GitSource implements Source {
       runner.close();
     }
   }
-}
-
-async function descendsFrom({ tip, ancestor }: History, id: string | undefined): Promise<boolean> {
-  let commit = id === undefined ? undefined : tip;
-  for (let distance = 1; commit?.parents[0] && distance <= MAX_ANCESTORS; distance++) {
-    if (commit.parents.includes(id as string)) return true;
-    commit = await ancestor(commit.parents[0], distance);
-  }
-  return false;
 }

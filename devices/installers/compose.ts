@@ -1,14 +1,14 @@
 import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import * as z from "zod";
 import { type Component, type Deployment, settingsOf } from "../../functions/margo/published.ts";
 import { isNull, type Node } from "../../functions/yaml/tree.ts";
 import { toValue } from "../../functions/yaml/value.ts";
-import { parseJson } from "../../support/http.ts";
 import { fault } from "../../support/problem.ts";
 import type { Environment } from "../../support/runner.ts";
 import { COMPOSE_FILES, unpack } from "./archive.ts";
-import type { Release } from "./installer.ts";
+import type { Container } from "./containers.ts";
+import { readContainers, troubleIn } from "./containers.ts";
+import type { Install, Release, Trouble } from "./installer.ts";
 import { type Installer, timeoutSecondsOf, waits } from "./installer.ts";
 import type { Packages } from "./packages.ts";
 import type { Programs } from "./programs.ts";
@@ -23,16 +23,6 @@ const PROXY = /^(?:https?|no|all)_proxy$/i;
 const GRACE_MS = 10_000;
 /** Without a timeout of the component's, pulling its images may take this long. */
 const PULL_MS = 3_600_000;
-
-const containerSchema = z.object({
-  Service: z.string(),
-  State: z.string(),
-  Health: z.string().optional(),
-  ExitCode: z.number().optional(),
-  Labels: z.string().optional(),
-});
-
-type Container = z.infer<typeof containerSchema>;
 
 /** Runs each component as a Compose project. */
 export class Compose implements Installer {
@@ -58,7 +48,7 @@ export class Compose implements Installer {
     return this.#command !== undefined;
   }
 
-  async prepare(deployment: Deployment, component: Component, release: Release): Promise<() => Promise<string[]>> {
+  async prepare(deployment: Deployment, component: Component, release: Release): Promise<Install> {
     const variables = variablesOf(deployment, component);
     const unpacked = await this.#unpack(component, release);
     const file = COMPOSE_FILES.find((name) => existsSync(join(unpacked, name))) as string;
@@ -75,15 +65,13 @@ export class Compose implements Installer {
       ];
       await this.#run(release, up, variables, component.properties.timeout ? seconds * 1000 + GRACE_MS : PULL_MS);
       await project.markStarted();
-      return (await this.#containers(release)).map(({ Service }) => Service);
+      return { startedAt: Date.now(), services: (await this.#containers(release)).map(({ Service }) => Service) };
     };
   }
 
-  async check(release: Release): Promise<string | undefined> {
-    const containers = await this.#containers(release);
-    const missing = release.services?.find((name) => !containers.some(({ Service }) => Service === name));
-    if (missing) return `the service ${missing} has no container`;
-    return containers.map((each) => troubleOf(each, containers)).find(Boolean);
+  async check(release: Release): Promise<Trouble | undefined> {
+    const expectedMs = Date.now() - (release.startedAt ?? Infinity);
+    return troubleIn(await this.#containers(release), release.services ?? [], expectedMs);
   }
 
   async remove(release: Release): Promise<void> {
@@ -95,7 +83,7 @@ export class Compose implements Installer {
   }
 
   async #unpack(component: Component, release: Release): Promise<string> {
-    const [file, staging] = [await this.#packages.fetch(component, LAYER_TYPE), this.#stagingFolder(release)];
+    const [file, staging] = [await this.#packages.fetch(component, LAYER_TYPE, release), this.#stagingFolder(release)];
     rmSync(staging, { recursive: true, force: true });
     mkdirSync(staging, { recursive: true });
     // Margo's own examples also name a bare Compose file.
@@ -105,11 +93,7 @@ export class Compose implements Installer {
   }
 
   async #containers(release: Release): Promise<Container[]> {
-    const lines = (await this.#run(release, ["ps", "--all", "--format=json"])).split("\n").filter(Boolean);
-    // Compose prints a line for each container, and before 2.21 it printed one list.
-    const { data } = z.array(containerSchema).safeParse(lines.flatMap(parseJson));
-    if (!data) throw fault("cannot read Compose's list of containers");
-    return data.filter(({ Labels }) => !Labels?.includes("com.docker.compose.oneoff=True"));
+    return readContainers(await this.#run(release, ["ps", "--all", "--format=json"]));
   }
 
   /** Values go in the environment, where Compose takes `$`, `#` and quotes as they are. In a file it would not. */
@@ -145,12 +129,4 @@ function variablesOf({ node }: Deployment, component: Component): Environment {
 function textOf(value: Node): string {
   if (value.kind !== "scalar") return JSON.stringify(toValue(value));
   return isNull(value) ? "" : value.text;
-}
-
-/** As for `up --wait`, a container may end only if another service waits for it to complete. */
-function troubleOf({ Service, State, Health, ExitCode }: Container, all: readonly Container[]): string | undefined {
-  if (State === "running") return Health === "unhealthy" ? `the service ${Service} is unhealthy` : undefined;
-  if (State !== "exited") return `the service ${Service} is ${State}`;
-  const awaited = all.flatMap(({ Labels = "" }) => Labels.match(/[\w.-]+(?=:service_completed_successfully)/g) ?? []);
-  return ExitCode === 0 && awaited.includes(Service) ? undefined : `the service ${Service} has exited with ${ExitCode}`;
 }

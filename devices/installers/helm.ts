@@ -9,7 +9,7 @@ import type { Node } from "../../functions/yaml/tree.ts";
 import { parseJson } from "../../support/http.ts";
 import { fault, rethrow } from "../../support/problem.ts";
 import type { ProgramCall } from "../../support/runner.ts";
-import type { Release } from "./installer.ts";
+import type { Install, Release, Trouble } from "./installer.ts";
 import { type Installer, timeoutSecondsOf, waits } from "./installer.ts";
 import type { Packages } from "./packages.ts";
 import type { Programs } from "./programs.ts";
@@ -50,9 +50,9 @@ export class Helm implements Installer {
     return true;
   }
 
-  async prepare({ node }: Deployment, component: Component, release: Release): Promise<() => Promise<undefined>> {
+  async prepare({ node }: Deployment, component: Component, release: Release): Promise<Install> {
     const values = helmValues(node, component.name);
-    const chart = await this.#chartOf(component);
+    const chart = await this.#chartOf(component, release);
     const seconds = timeoutSecondsOf(component);
     return async () => {
       await this.#freeRelease(release);
@@ -69,13 +69,13 @@ export class Helm implements Installer {
         env: { ...process.env, ...this.#postRendering?.env },
         timeoutMs: seconds * 1000 * STEPS + GRACE_MS,
       });
-      return undefined;
+      return {};
     };
   }
 
-  async check(release: Release): Promise<string | undefined> {
+  async check(release: Release): Promise<Trouble | undefined> {
     const status = (await this.#lastRevision(release))?.status ?? "missing";
-    return status === "deployed" ? undefined : `the release ${release.name} is ${status}`;
+    return status === "deployed" ? undefined : { message: `the release ${release.name} is ${status}` };
   }
 
   async remove(release: Release): Promise<void> {
@@ -83,9 +83,9 @@ export class Helm implements Installer {
   }
 
   /** Earlier formats may name a chart's URL, or a chart repository in which the chart has the component's name. */
-  async #chartOf(component: Component): Promise<string[]> {
+  async #chartOf(component: Component, release: Release): Promise<string[]> {
     const { repository = "", revision = "" } = component.properties;
-    if (!/^https?:\/\//.test(repository)) return ["--", await this.#packages.fetch(component, LAYER_TYPE)];
+    if (!/^https?:\/\//.test(repository)) return ["--", await this.#packages.fetch(component, LAYER_TYPE, release)];
     if (repository.endsWith(".tgz")) return ["--", repository];
     return [`--repo=${repository}`, `--version=${revision.replace("_", "+")}`, "--", component.name];
   }

@@ -12,13 +12,28 @@ export const releaseSchema = z.object({
   /** Of the Helm release, or of the Compose project. */
   name: z.string(),
   namespace: z.string().optional(),
-  /** A digest of what it was installed from. It is left out until the install has succeeded. */
+  /** A digest of what it was installed from. It is left out until such an install has succeeded. */
   installedFrom: z.string().optional(),
+  /** It has stopped since, and must be installed again. */
+  needsRepair: z.boolean().optional(),
   /** The Compose services that it started. */
   services: z.array(z.string()).optional(),
+  /** Since when its containers have been running, in milliseconds since 1970. */
+  startedAt: z.number().optional(),
+  /** After a crash, how long they must stay up to count as well. */
+  probationMs: z.number().optional(),
 });
 
 export type Release = z.infer<typeof releaseSchema>;
+
+/** Installs a release, and gives what it has learnt of it. */
+export type Install = () => Promise<Pick<Release, "services" | "startedAt">>;
+
+export interface Trouble {
+  readonly message: string;
+  /** The engine has already started it again. */
+  readonly hasRestarted?: boolean;
+}
 
 /** Helm or Compose. Failures are `Fault`s. */
 export interface Installer {
@@ -26,11 +41,11 @@ export interface Installer {
   isAvailable(): Promise<boolean>;
   /**
    * Fetches and verifies all that the component needs, and changes nothing that runs. It gives the step that installs
-   * it, which may be taken again after a failure or a kill. That gives the services that it started, if it knows them.
+   * it, which may be taken again after a failure or a kill.
    */
-  prepare(deployment: Deployment, component: Component, release: Release): Promise<() => Promise<string[] | undefined>>;
-  /** What is wrong with a release that was installed; undefined if nothing is. Throws if it cannot tell. */
-  check(release: Release): Promise<string | undefined>;
+  prepare(deployment: Deployment, component: Component, release: Release): Promise<Install>;
+  /** Undefined if nothing is wrong with a release that was installed. Throws if it cannot tell. */
+  check(release: Release): Promise<Trouble | undefined>;
   /** How long a release must stay well before its install counts as a success. */
   readonly settleMs: number;
   /** It keeps volumes and data, and does nothing for a release that is not there. */

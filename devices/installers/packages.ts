@@ -8,6 +8,7 @@ import { writeDurably } from "../../support/files.ts";
 import { download, refusal } from "../../support/http.ts";
 import { fault, rethrow, Unreachable } from "../../support/problem.ts";
 import { describeOciReference, parseOciReference } from "../../topology/schema/oci.ts";
+import type { Release } from "./installer.ts";
 import type { Programs } from "./programs.ts";
 import { verifiedContent } from "./signature.ts";
 
@@ -27,8 +28,10 @@ export class Packages {
   }
 
   /** The file that holds the component's package. `layerType` is its media type in a registry. */
-  async fetch(component: Component, layerType: string): Promise<string> {
+  async fetch(component: Component, layerType: string, { needsRepair }: Release): Promise<string> {
     const file = join(this.#folder, nameOf(component));
+    // The tag may have been pushed again since, and a repair must not bring in what no wave has tried.
+    if (needsRepair && existsSync(file)) return file;
     const { packageLocation, keyLocation } = component.properties;
     try {
       await writeDurably(

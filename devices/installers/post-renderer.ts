@@ -1,18 +1,14 @@
 // A program of its own, through which Helm passes a chart's manifests. Helm deletes whatever leaves a release, unless it
 // has this annotation, and the agent must never delete data.
+
 import { text } from "node:stream/consumers";
-import { setText } from "../../functions/yaml/edit.ts";
-import { parseDocuments } from "../../functions/yaml/parse.ts";
-import { printDocuments } from "../../functions/yaml/print.ts";
-import { textAt } from "../../functions/yaml/tree.ts";
+import { annotated } from "../../functions/yaml/annotate.ts";
 
 /** The claims of a StatefulSet are not the release's, and outlast it anyway. */
 const HOLDS_DATA = ["PersistentVolumeClaim", "PersistentVolume", "Namespace", "CustomResourceDefinition"];
-const POLICY = ["metadata", "annotations", "helm.sh/resource-policy"];
+const KEEP = { "helm.sh/resource-policy": "keep" };
 
-const documents = Array.from(parseDocuments(await text(process.stdin), "the chart's output"), ({ node, frame }) => ({
-  frame,
-  node: node.kind === "map" && HOLDS_DATA.includes(textAt(node, "kind") ?? "") ? setText(node, POLICY, "keep") : node,
-}));
+const documents = (await text(process.stdin)).split(/^---(?=\s)/m);
+const output = documents.map((each) => annotated(each, HOLDS_DATA, KEEP)).join("---\n");
 // Helm takes empty output for a failure, but a chart may hold nothing other than its crds/ folder.
-process.stdout.write(printDocuments(documents) || "# No resources.\n");
+process.stdout.write(output.trim() === "" ? "# No resources.\n" : output);

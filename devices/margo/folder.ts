@@ -4,7 +4,7 @@ import { decodeText } from "../../functions/yaml/parse.ts";
 import { contentDigest } from "../../support/digest.ts";
 import { parseJson } from "../../support/http.ts";
 import { fault } from "../../support/problem.ts";
-import type { Tree } from "../../topology/records/history.ts";
+import type { Commit, History, Tree } from "../../topology/records/history.ts";
 import { MAX_DEPLOYMENT_BYTES } from "./api.ts";
 
 /** A file in `margo/`, whether Topovar or a person wrote it. */
@@ -22,6 +22,8 @@ export interface PublishedDeployment {
 
 const DEPLOYMENT_FILE = /^margo\/(.+)\.ya?ml$/i;
 const RECORD_FILE = /^\.topovar\/[^/]+\/record$/;
+/** How far back an empty folder is searched for its last files. */
+const MAX_ANCESTORS = 1000;
 const recordSchema = z.object({ cluster: z.string() });
 
 /**
@@ -60,4 +62,22 @@ export async function recordedClusters({ files, read }: Tree): Promise<string[]>
   const blobs = [...files].flatMap(([path, blob]) => (blob && RECORD_FILE.test(path) ? blob : []));
   const records = await Promise.all(blobs.map(async (blob) => parseJson(Buffer.from(await read(blob)))));
   return [...new Set(records.flatMap((record) => recordSchema.safeParse(record).data?.cluster ?? []))];
+}
+
+/**
+ * Whether a folder that is empty now was emptied on purpose, as a revert of its first commit does. Only then is a device
+ * to run nothing. A wrong directory, a history that was replaced and a folder that has moved all look empty too.
+ */
+export async function wasEmptied({ tip, ancestor }: History, prefix: string): Promise<boolean> {
+  const hasFiles = async (commit: Commit, folder: string): Promise<boolean> =>
+    (await commit.tree(folder)).files.size > 0;
+  for (let [commit, distance] = [tip, 1]; commit?.parents[0] && distance <= MAX_ANCESTORS; distance++) {
+    const parent = await ancestor(commit.parents[0], distance);
+    if (parent && (await hasFiles(parent, prefix))) {
+      for (const other of await commit.recordFolders(parent)) if (!(await hasFiles(parent, other))) return false;
+      return true;
+    }
+    commit = parent;
+  }
+  return false;
 }

@@ -73,10 +73,14 @@ function maySign(raw: Buffer): boolean {
 
 /** The bundle's authorities for X.509-SVIDs, as PEM. */
 function readTrustBundle(file: string): string[] {
-  const { data } = bundleSchema.safeParse(parseJson(readFile(file)));
+  const json = parseJson(readFile(file));
+  const { data } = bundleSchema.safeParse(json);
   const authorities = data?.keys.flatMap(({ use, x5c }) => (use === "x509-svid" && x5c?.[0]) || []) ?? [];
   if (authorities.length === 0)
-    throw fault('this must be a SPIFFE bundle: a JSON Web Key Set with a key whose "use" is "x509-svid"', { file });
+    throw fault(
+      `this must be a SPIFFE bundle, but ${json ? 'has no key whose "use" is "x509-svid"' : "is not valid JSON"}`,
+      { file },
+    );
   return authorities.map((der) =>
     parsed(() => new X509Certificate(Buffer.from(der, "base64")).toString(), "an x5c here is no certificate", file),
   );

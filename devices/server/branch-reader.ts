@@ -3,10 +3,11 @@ import type { Address, Destination } from "../../repositories/destinations/desti
 import { type Problem, problemsOf } from "../../support/problem.ts";
 import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import { type DeviceState, NEW_DEVICE, readDevice } from "../../topology/records/devices.ts";
+import type { History } from "../../topology/records/history.ts";
 import { type Commit, type Tree, treeAt } from "../../topology/records/history.ts";
 import { stateBlobs } from "../../topology/records/state.ts";
 import { type Cluster, namesOfCluster } from "../../topology/schema/resources.ts";
-import { deploymentsIn, type PublishedDeployment, recordedClusters } from "../margo/folder.ts";
+import { deploymentsIn, type PublishedDeployment, recordedClusters, wasEmptied } from "../margo/folder.ts";
 
 const FOLDERS_AT_ONCE = 32;
 
@@ -15,6 +16,8 @@ interface Folder {
   readonly commit: string | undefined;
   /** It has none of the folders that Topovar writes in. */
   readonly isEmpty: boolean;
+  /** That is so on purpose, after it has been served. */
+  readonly wasEmptied?: boolean;
   readonly deployments: readonly PublishedDeployment[];
   readonly recordedClusters: readonly string[];
   /** Why its deployments cannot be read. */
@@ -43,12 +46,9 @@ export function folderName(cluster: Cluster): string {
   return `${branchNameOf(cluster)}:${prefixOf(cluster)}`;
 }
 
-/**
- * Nothing has ever been published or served here. That is so for a new device, but also for a wrong directory or a
- * repository that was made anew, so it is no evidence that the device should run nothing.
- */
-export function isBlank({ cluster, folder, device }: Reading): boolean {
-  return folder.isEmpty && device?.folder !== folderName(cluster);
+/** Nothing is published for it, which is no evidence that the device should run nothing. */
+export function isBlank({ folder }: Reading): boolean {
+  return folder.isEmpty && !folder.wasEmptied;
 }
 
 /** Reads the clusters of one branch. Only what has changed since the last time is parsed. */
@@ -66,10 +66,13 @@ export class BranchReader {
     clusters: readonly Cluster[],
   ): Promise<{ state?: string | undefined; readings: Reading[] }> {
     return destination
-      .read(this.address, async ({ tip, state }) => {
+      .read(this.address, async (history) => {
+        const { tip, state } = history;
         const [tree, limit] = [await treeAt(state, ""), pLimit(FOLDERS_AT_ONCE)];
         const readings = await Promise.all(
-          clusters.map((each) => this.#unchanged(each, tip, tree) ?? limit(() => this.#readCluster(each, tip, tree))),
+          clusters.map(
+            (each) => this.#unchanged(each, tip, tree) ?? limit(() => this.#readCluster(each, history, tree)),
+          ),
         );
         return { state: state?.id, readings };
       })
@@ -81,14 +84,16 @@ export class BranchReader {
     return last?.folder.commit === tip?.id && last?.deviceBlobs === deviceBlobsIn(state, cluster) ? last : undefined;
   }
 
-  async #readCluster(cluster: Cluster, tip: Commit | undefined, state: Tree): Promise<Reading> {
-    const last = this.#last.get(cluster.name)?.folder;
-    const folder = last && last.commit === tip?.id ? last : await readFolder(tip, cluster, last);
-    const device = await readDevice(state, namesOfCluster(cluster)).then(
+  async #readCluster(cluster: Cluster, history: History, state: Tree): Promise<Reading> {
+    const { device, problems } = await readDevice(state, namesOfCluster(cluster)).then(
       (found) => ({ device: found ?? NEW_DEVICE, problems: [] }),
       (error) => ({ device: undefined, problems: problemsOf(error) }),
     );
-    const reading = { cluster, folder, deviceBlobs: deviceBlobsIn(state, cluster), ...device };
+    const last = this.#last.get(cluster.name)?.folder;
+    let folder = last && last.commit === history.tip?.id ? last : await readFolder(history.tip, cluster, last);
+    if (folder.isEmpty && folder.wasEmptied === undefined && device?.folder === folderName(cluster))
+      folder = { ...folder, wasEmptied: last?.wasEmptied || (await wasEmptied(history, prefixOf(cluster))) };
+    const reading = { cluster, folder, device, deviceBlobs: deviceBlobsIn(state, cluster), problems };
     this.#last.set(cluster.name, reading);
     return reading;
   }

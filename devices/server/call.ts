@@ -9,13 +9,14 @@ const PATIENCE_MS = 10_000;
 export interface Call extends Admitted {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
-  /** Reads the client's repositories, at most once for each call. */
-  readonly catchUp: () => Promise<void>;
+  /** Reads the client's repositories, at most once for each call. False if they could not be read in time. */
+  readonly catchUp: () => Promise<boolean>;
 }
 
-export function syncPatiently({ group }: Admitted): Promise<void> {
+export function syncPatiently({ group, client }: Admitted): Promise<boolean> {
   const done = new AbortController();
-  return Promise.race([group.sync(), pause(PATIENCE_MS, done.signal)]).finally(() => done.abort());
+  const synced = group.sync().then(() => client.isCaughtUp);
+  return Promise.race([synced, pause(PATIENCE_MS, done.signal).then(() => false)]).finally(() => done.abort());
 }
 
 /** Looks for something that another replica may have recorded since this one last read the repositories. */

@@ -17,6 +17,8 @@ export class Client {
   readonly inbox: Inbox;
   /** Its clusters' state as it was last read or written. Undefined until all of it has been read once. */
   devices: readonly DeviceState[] | undefined;
+  /** The last try to read its state succeeded. */
+  isCaughtUp = false;
   /** Why its manifest may be out of date. */
   problem: string | undefined;
   readonly #file: string;

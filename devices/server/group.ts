@@ -78,7 +78,11 @@ export class Group {
     try {
       for (let race = 0; !this.#isClosed && !(await this.#trySync()); race++) await afterLostRace(race);
     } catch (error) {
-      for (const client of this.#followed.values()) this.#note(client, [{ message: (error as Error).message }]);
+      for (const client of this.#followed.values()) {
+        client.isCaughtUp = false;
+        this.#settled.delete(client);
+        this.#note(client, [{ message: (error as Error).message }]);
+      }
     }
   });
 
@@ -159,7 +163,8 @@ export class Group {
     failure: readonly Problem[] | undefined,
   ): Promise<void> {
     const devices = readings.flatMap((each) => (!failure && changes.get(each)) || (each.device ?? []));
-    if (devices.length === readings.length) client.devices = devices;
+    client.isCaughtUp = devices.length === readings.length;
+    if (client.isCaughtUp) client.devices = devices;
     this.#note(client, failure ?? problems);
     this.#settled.delete(client);
     if (failure) return;

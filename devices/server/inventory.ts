@@ -19,9 +19,10 @@ export function inventoryInFiles(paths: readonly string[], local: string | undef
     const stats = scan(paths, (path) => path).files.map((file) => ({ file, ...statSync(file) }));
     const stamp = stats.map(({ file, ino, size, mtimeMs }) => `${file} ${ino} ${size} ${mtimeMs}`).join("\n");
     if (stamp === lastStamp) return undefined;
+    const isFirst = lastStamp === undefined;
     lastStamp = stamp;
     const { clusters } = loadFleet(paths);
-    if (clusters.length === 0) throw fault(`there is no Cluster in ${paths.join(", ")}; add the inventory`);
+    if (isFirst && clusters.length === 0) throw fault(`there is no Cluster in ${paths.join(", ")}; add the inventory`);
     return { clusters, remoteFor: local === undefined ? declaredRemote : localRemote(local) };
   };
 }

@@ -21,7 +21,7 @@ export interface ClusterIndex {
 export function nextManifest(client: Client, readings: readonly Reading[], index: ClusterIndex): Manifest {
   for (const reading of readings) requireServable(reading, index);
   const published = readings.filter((each) => !isBlank(each));
-  if (published.length === 0) throw fault("nothing has been published for it yet");
+  if (published.length === 0) throw fault("nothing is published for it");
   const documents = published.flatMap(({ folder }) => folder.deployments).sort((a, b) => compareText(a.id, b.id));
   const twin = documents.find(({ id }, at) => documents[at + 1]?.id === id);
   if (twin) throw fault(`two of its clusters have a deployment with the id ${twin.id}; give each its own margo.id`);
@@ -36,7 +36,9 @@ export function nextManifest(client: Client, readings: readonly Reading[], index
   requireSameClusters(latest, published, client, index);
 
   const digest = listDigest(documents);
-  const isUnchanged = latest.length > 0 && latest.every((each) => each.digest === digest);
+  // Where the record of a version is lost, the reports are too. A new version makes the device send them again.
+  const isRecorded = readings.some(({ device }) => device?.manifest?.version === highest);
+  const isUnchanged = isRecorded && latest.length > 0 && latest.every((each) => each.digest === digest);
   const version = isUnchanged ? highest : Math.max(highest + 1, floor);
   const clusters = published.flatMap(({ cluster, folder }) => (folder.deployments.length > 0 ? cluster.name : []));
   return client.manifest?.version === version

@@ -21,7 +21,7 @@ export async function postStatus(call: Call, id: string): Promise<void> {
   } = await readBody(call, statusReportSchema);
   if (deploymentId !== id) throw semanticError("deploymentId", "differs from the one in the path");
   if (!(await lookUp(call, () => call.client.hasDeployment(id))))
-    throw ifSure(call, semanticError("deploymentId", "is not a deployment of this client"));
+    throw await ifSure(call, semanticError("deploymentId", "is not a deployment of this client"));
   const received = { status, components, manifestVersion, reportedAt: new Date().toISOString() };
   await accept(call, { kind: "status", id, received }, call.client.hasStatus(id) ? 200 : 201);
 }
@@ -31,7 +31,7 @@ export async function putCapabilities(call: Call, id: string): Promise<void> {
   if (document.properties.id !== id) throw semanticError("properties.id", "differs from the one in the path");
   const gateway = gatewayOf(id);
   if (gateway && !(await lookUp(call, () => call.client.deviceIds().has(gateway))))
-    throw ifSure(call, new ApiProblem("gateway-not-found", `Report the capabilities of ${gateway} first.`));
+    throw await ifSure(call, new ApiProblem("gateway-not-found", `Report the capabilities of ${gateway} first.`));
   const known = call.client.deviceIds();
   if (!known.has(id) && known.size >= call.clusters.length + MAX_OTHER_DEVICES)
     throw semanticError("properties.id", "is one more device than this client may report; delete another first");
@@ -40,7 +40,7 @@ export async function putCapabilities(call: Call, id: string): Promise<void> {
 
 export async function deleteCapabilities(call: Call, id: string): Promise<void> {
   if (!(await lookUp(call, () => call.client.deviceIds().has(id))))
-    throw ifSure(call, new ApiProblem("device-not-found", "This client has reported no such device."));
+    throw await ifSure(call, new ApiProblem("device-not-found", "This client has reported no such device."));
   await accept(call, { kind: "capabilities", id }, 204);
 }
 
@@ -52,8 +52,8 @@ async function accept({ client, group, response }: Call, report: Report, status:
 }
 
 /** A device gives up on a report that is refused, so while its state cannot be read it is told to try again. */
-function ifSure({ client }: Call, problem: ApiProblem): ApiProblem {
-  return client.devices ? problem : new ApiProblem("unavailable", "This client's state cannot be read now.");
+async function ifSure({ catchUp }: Call, problem: ApiProblem): Promise<ApiProblem> {
+  return (await catchUp()) ? problem : new ApiProblem("unavailable", "This client's state cannot be read now.");
 }
 
 function semanticError(field: string, message: string): ApiProblem {

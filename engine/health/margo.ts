@@ -8,6 +8,7 @@ import { margoFile } from "../../topology/fleet/repository.ts";
 import { kindOfId } from "../../topology/merge/documents.ts";
 import type { DeviceState, RecordedDeployment } from "../../topology/records/devices.ts";
 import type { Published } from "../../topology/records/published.ts";
+import type { WorkloadRecord } from "../../topology/records/record.ts";
 import { ABSENT, type Publication } from "../../topology/records/record.ts";
 import { STATE_BRANCH } from "../../topology/records/state.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
@@ -38,7 +39,7 @@ export async function deviceHealth(device: DeviceState, published: Published, ch
 
 function removalHealth(reports: readonly Observed[]): Health {
   const telling = reports.find(({ status }) => status.state !== "removed") ?? reports.at(-1);
-  if (!telling) return SILENT;
+  if (!telling) return { reason: "the device has never reported this workload, so it cannot try its removal" };
   const isOfRemoval = telling.status.state === "removed" || telling.blob === null;
   return isOfRemoval ? healthIn(telling, "removed") : { reason: "the device has not removed it yet" };
 }
@@ -59,7 +60,14 @@ export function describeDevice(
     if (!observed || observed.status.state === "removed") return [];
     const { state } = observed.status;
     const isCurrent = observed.blob === null || blobs.has(observed.blob ?? "none");
-    return { id, workload, state, since: observed.since, isCurrent, error: errorText(observed, workload, published) };
+    return {
+      id,
+      workload,
+      state,
+      since: observed.since,
+      isCurrent,
+      error: errorText(observed, isCurrent, published.workloads.get(workload)?.record),
+    };
   });
   const capabilities = capabilitiesOf(cluster, device);
   const differences = capabilities ? contradictions(cluster.spec.margo, capabilities) : [];
@@ -70,10 +78,11 @@ export function describeDevice(
 }
 
 /** Helm and Compose may quote any value in an error, and a status ends up in the logs of CI. */
-function errorText(observed: Observed, workload: string, { workloads }: Published): string | undefined {
+function errorText(observed: Observed, isCurrent: boolean, record: WorkloadRecord | undefined): string | undefined {
   const error = errorOf(observed);
   if (!error) return undefined;
-  const record = workloads.get(workload)?.record;
+  // The record says only whether the present content has secrets.
+  if (!isCurrent) return `hidden, since it is about other content; it is on the branch ${STATE_BRANCH}`;
   if (record?.sensitiveInputs?.length || record?.sensitiveFields?.length)
     return `hidden, since the workload has secrets; it is on the branch ${STATE_BRANCH}`;
   return shorten([error.source, error.message || error.code].filter(Boolean).join(": "), MAX_MESSAGE);

@@ -199,6 +199,11 @@ describe("an agent on git", () => {
       },
       [],
     ],
+    [
+      "a folder that is moved",
+      (repo) => byHand(repo, "mkdir site; git mv margo .topovar site; git commit -qm Move"),
+      [],
+    ],
     ["a wrong directory", () => {}, ["--directory", "typo"]],
     ["a wrong branch", () => {}, ["--branch", "typo"]],
   ])("removes nothing for %s", async (_, spoil, flags) => {

@@ -125,7 +125,7 @@ describe("a client", () => {
     fleet.set({ "clusters.yaml": "kind: [" });
     await server.logged("keeping the last good inventory");
     expect((await a.get(MANIFEST, headers)).status).toBe(304);
-    fleet.set({ "clusters.yaml": [device("b")] });
+    fleet.set({ "clusters.yaml": "# None is left.\n" });
     await eventually(async () => expect((await a.get(MANIFEST, headers)).status).toBe(403));
   });
 

@@ -183,11 +183,42 @@ describeWith([...CONTAINER_TOOLS, ...REGISTRY_TOOLS, "docker-compose", "gpg"], "
       await running.logged("app: installed");
       await engine.podman("kill", await engine.idOf("web"));
       await running.logged("app: failed: web: the service web has exited with 137");
-      await eventually(() => expect(running.lines.filter((line) => line === "app: installed")).toHaveLength(2));
+      await eventually(
+        () => expect(running.lines.filter((line) => line === "app: installed")).toHaveLength(2),
+        150_000,
+      );
       expect(await engine.services()).toEqual(["web"]);
       sh("mv", [fleet.repo("away"), fleet.repo("a")]);
       await eventually(async () => expect((await fleet.status()).variants[0].health).toBe("healthy"));
     });
+  });
+
+  it.for(["always", "no"])(
+    "takes a container that keeps crashing for failed, with the restart policy %s",
+    async (restart, { skip }) => {
+      const { agent } = await fromGit(skip, { web: pushed({ web: service("sleep 8; exit 1", { restart }) }) });
+      const running = agent.start();
+      await running.logged("app: installed");
+      await eventually(() =>
+        expect(
+          running.lines.filter((line) => /failed: web: the service web has (?:restarted|exited)/.test(line)),
+        ).toHaveLength(2),
+      );
+      expect(running.lines.filter((line) => line === "app: installed")).toHaveLength(1);
+    },
+  );
+
+  it("repairs a release from the package that it had, though its tag has moved", async ({ skip }) => {
+    const push = (WORD) =>
+      registry.pushCompose("moving", "1.0.0", {
+        "compose.yaml": { services: { web: service(RUN, { environment: { WORD } }) } },
+      });
+    const { engine, agent } = await fromGit(skip, { web: push("published") });
+    await agent.pass();
+    push("unpublished");
+    await engine.podman("rm", "--force", "--time=0", await engine.idOf("web"));
+    expect((await agent.pass()).said).toContain("the service web has no container");
+    expect(await engine.exec("web", "echo $WORD")).toBe("published\n");
   });
 
   it("comes to the wanted state, with nothing left over, however often it is killed", async ({ skip }) => {

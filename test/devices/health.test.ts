@@ -94,6 +94,12 @@ describe("a device's report", () => {
     await eventually(() => expect(observed().status.state).toBe("installed"));
   });
 
+  it("is to be sent again, where it may be of a deployment that only another replica has seen", async () => {
+    const { fleet, a } = await served();
+    renameSync(fleet.repo("a"), fleet.repo("away"));
+    expect((await a.report("newer", 2, "installed")).status).toBe(503);
+  });
+
   it("is recorded on SIGTERM, and while a deployment cannot be parsed", async () => {
     const { fleet, server, a, id, observed } = await served();
     commitTo(fleet.repo("a"), { "margo/other.yaml": "id: [" });
@@ -172,11 +178,14 @@ describe("status", () => {
       { inputs: { title: { type: "string", sensitive: true } } },
       { annotations: LOCAL },
     );
-    const { change, report, status } = await served({}, { "kiosk/blueprint.yaml": declaration });
+    const { fleet, change, report, status } = await served({}, { "kiosk/blueprint.yaml": declaration });
     await change("s3cret-value");
     await report(2, "failed", { message: 'invalid value "s3cret-value"' });
     const { stdout } = await status("--output", "json");
     expect(stdout).toContain("hidden, since the workload has secrets");
     expect(stdout).not.toContain("s3cret");
+    fleet.set({ "kiosk/blueprint.yaml": { ...declaration, spec: {} } });
+    await change("plain");
+    expect((await status()).stdout).toContain("hidden, since it is about other content");
   });
 });

@@ -22,7 +22,7 @@ const VALUES = manifest(
 const CLAIM = manifest(
   "v1",
   "PersistentVolumeClaim",
-  "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}",
+  "  labels: {a: b, a: c}\n  annotations: {said: 'yes'}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}",
 );
 /** No pod runs here, so this is never ready. */
 const NEVER_READY = manifest(

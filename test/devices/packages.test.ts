@@ -4,6 +4,7 @@ import { gzipSync } from "node:zlib";
 import { Header } from "tar";
 import { describe, expect, it } from "vitest";
 import { unpack } from "../../devices/installers/archive.ts";
+import { troubleIn } from "../../devices/installers/containers.ts";
 import { ProjectFolder } from "../../devices/installers/project-folder.ts";
 import { folder, readTree, write } from "../support/files.ts";
 
@@ -52,6 +53,19 @@ describe("a Compose package", () => {
   it("that is no archive is refused", () => {
     expect(() => unpack(join(folder({ page: "<html>".repeat(200) }), "page"), folder())).toThrow("not a tar archive");
   });
+});
+
+it.each([
+  ["Up Less than a second", 5, true],
+  ["Up 59 seconds (healthy)", 59.9, false],
+  ["Up About a minute", 119, false],
+  ["Up About a minute", 121, true],
+  ["Up About an hour", 5000, false],
+  ["Up 3 days", 5 * 86_400, true],
+  ["Running", 1e6, false],
+])("a container that is %j after %d s has restarted: %s", (Status, seconds, expected) => {
+  const trouble = troubleIn([{ Service: "web", State: "running", Status }], ["web"], seconds * 1000);
+  expect(trouble?.hasRestarted ?? false).toBe(expected);
 });
 
 describe("a project's folder", () => {

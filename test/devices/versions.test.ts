@@ -1,7 +1,7 @@
 import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { certificates, device, deviceFleet, MANIFEST, serve } from "../support/devices.ts";
+import { agentOn, application, certificates, device, deviceFleet, MANIFEST, serve } from "../support/devices.ts";
 import { folder, write } from "../support/files.ts";
 import { bareRepository, byHand, commitCount, commitTo, git, tipOf } from "../support/git.ts";
 import { eventually, sh } from "../support/programs.ts";
@@ -48,8 +48,9 @@ describe("manifestVersion", () => {
   it("outlasts the state branch, and can be raised where both are gone", async () => {
     const { fleet, certs, server, a, change, repo } = await served();
     git(repo, "update-ref", "-d", "refs/heads/topovar/state");
-    await change("two");
     expect(await versionOf(a)).toBe(2);
+    await change("two");
+    expect(await versionOf(a)).toBe(3);
     await server.kill();
     rmSync(repo, { recursive: true });
     fleet.set({ "clusters.yaml": [device("a", { minManifestVersion: 50 })] });
@@ -58,6 +59,25 @@ describe("manifestVersion", () => {
     expect(await versionOf(again)).toBe(50);
     await change("four");
     expect(await versionOf(again)).toBe(51);
+  });
+
+  it("rises where its record is lost, so that the agent reports again", async () => {
+    const [fleet, certs] = [
+      deviceFleet([device("a", { profiles: ["custom"] })], application("custom", { c: {} })),
+      certificates("a"),
+    ];
+    await fleet.publish();
+    agentOn(["--server", (await serve(fleet, certs)).url, ...certs.flags("a")]).start();
+    const isReportedAt = (manifestVersion) =>
+      eventually(() =>
+        expect(fleet.recorded("a").deployments[0].observed).toMatchObject({
+          manifestVersion,
+          status: { state: "failed" },
+        }),
+      );
+    await isReportedAt(1);
+    git(fleet.repo("a"), "update-ref", "-d", "refs/heads/topovar/state");
+    await isReportedAt(2);
   });
 
   it("never falls, and never names two contents, with two replicas of a gateway's server", async () => {
@@ -131,14 +151,28 @@ describe("a manifest is never shorter", () => {
 
   it.each([
     ["the repository is gone", (repo) => renameSync(repo, `${repo}.moved`), "cannot read the repository"],
-    ["the branch is gone", (repo) => git(repo, "update-ref", "-d", "refs/heads/main"), "nothing has been published"],
+    ["the branch is gone", (repo) => git(repo, "update-ref", "-d", "refs/heads/main"), "nothing is published"],
     [
       "the repository is made anew",
       (repo) => {
         rmSync(repo, { recursive: true });
         commitTo(bareRepository(repo), { "README.md": "New" });
       },
-      "nothing has been published",
+      "nothing is published",
+    ],
+    [
+      "the history is replaced",
+      (repo) =>
+        byHand(
+          repo,
+          "git checkout -q --orphan new; git rm -qrf .; git commit --allow-empty -qm New; git branch -M main; git push -qf origin main",
+        ),
+      "nothing is published",
+    ],
+    [
+      "the folder is moved",
+      (repo) => byHand(repo, "mkdir site; git mv margo .topovar site; git commit -qm Move"),
+      "nothing is published",
     ],
     ["a deployment is not YAML", edit("id: ["), "margo/app.yaml:1"],
     ["a deployment is empty", edit(""), "this file is empty"],
@@ -169,7 +203,7 @@ describe("a manifest is never shorter", () => {
   it("when the directory is mistyped, though a revert of the first commit empties it", async () => {
     const { fleet, server, a, repo, first } = await served();
     fleet.set({ "clusters.yaml": [device("a", {}, {}, { repository: { url: repo, directory: "typo" } })] });
-    await server.logged("nothing has been published");
+    await server.logged("nothing is published");
     expect(await a.manifest()).toEqual(first);
     fleet.set({ "clusters.yaml": [device("a")] });
     byHand(repo, "git revert --no-edit HEAD");

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { podmanWith } from "../support/containers.ts";
+import { CONTAINER_TOOLS, podmanWith } from "../support/containers.ts";
 import { folder, readTree } from "../support/files.ts";
 import { blueprint, cluster, configMap, kptfile, LOCAL, renderFiles, topology, workload } from "../support/fleet.ts";
 import { CLI, describeWith, eventually, topovar } from "../support/programs.ts";
@@ -106,7 +106,7 @@ describe("a function", () => {
   });
 });
 
-describeWith(["podman", "runc", "busybox"], "a container function", () => {
+describeWith(CONTAINER_TOOLS, "a container function", () => {
   /** A podman of the test's own, with an image that runs this script. It skips the test where containers cannot run. */
   async function withImage(script, skip) {
     const { env, podman } = await podmanWith("localhost/fn:v1", { "bin/fn": script }, skip, [

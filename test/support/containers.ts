@@ -7,7 +7,7 @@ import { eventually, run, sh } from "./programs.ts";
 import { stop } from "./servers.mjs";
 import { findTool } from "./tools.mjs";
 
-export const CONTAINER_TOOLS = ["podman", "runc", "busybox"];
+export const CONTAINER_TOOLS = ["podman", "runc", "busybox", "pgrep"];
 
 /** A podman of the test's own, with an image of busybox and these files. It skips the test where containers cannot run. */
 export async function podmanWith(image, files, skip, importFlags = []) {
@@ -29,7 +29,11 @@ events_logfile_path = "${home}/events"
     CONTAINERS_STORAGE_CONF: join(home, "storage.conf"),
   };
   const podman = (...args) => run("podman", args, { env });
-  onTestFinished(() => podman("rm", "--all", "--force", "--time=0"));
+  onTestFinished(async () => {
+    await podman("rm", "--all", "--force", "--time=0");
+    // Each container's exit starts a podman that tidies up, and that may write here a moment later.
+    await eventually(async () => expect((await run("pgrep", ["--full", home])).stdout).toBe(""));
+  });
   mkdirSync(join(content, "bin"), { recursive: true });
   copyFileSync(findTool("busybox"), join(content, "bin/busybox"));
   for (const name of ["sh", "cat", "date", "sleep", "touch"]) symlinkSync("busybox", join(content, "bin", name));
