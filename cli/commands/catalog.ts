@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { findItems, isGitUrl, itemNamed } from "../../engine/authoring/catalog.ts";
-import type { CatalogEntry, InputEntry } from "../../engine/authoring/catalog-entry.ts";
-import { entryOf } from "../../engine/authoring/catalog-entry.ts";
+import { type CatalogEntry, entryOf, type InputEntry } from "../../engine/authoring/catalog-entry.ts";
 import { Session } from "../../engine/load/session.ts";
 import type { Rules } from "../../functions/validation/rules.ts";
 import { printInline } from "../../functions/yaml/print.ts";

@@ -1,5 +1,4 @@
-import type { InputEntry } from "../../engine/authoring/catalog-entry.ts";
-import { inputEntries } from "../../engine/authoring/catalog-entry.ts";
+import { type InputEntry, inputEntries } from "../../engine/authoring/catalog-entry.ts";
 import { parseRequirements } from "../../functions/krm/label-selector.ts";
 import { misfit } from "../../functions/margo/device.ts";
 import { conform } from "../../functions/validation/rules.ts";

@@ -2,8 +2,7 @@ import { type HeldRemovals, isDone, type Report } from "../../engine/report/repo
 import { groupBy } from "../../support/collections.ts";
 import { count, listSome } from "../../support/wording.ts";
 import { type DiffLine, diffLines, groupTitle } from "./changes.ts";
-import type { Titled } from "./devices.ts";
-import { deviceTables } from "./devices.ts";
+import { deviceTables, type Titled } from "./devices.ts";
 import { approvalFlags, summaryOf, WAVE_HEADINGS, waveRows } from "./summary.ts";
 import { heading, oneLine, type Paint, table } from "./terminal.ts";
 

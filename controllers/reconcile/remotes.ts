@@ -1,6 +1,5 @@
 import type { RemoteFor } from "../../engine/load/branches.ts";
-import type { Remote } from "../../repositories/git/remote.ts";
-import { remoteOf } from "../../repositories/git/remote.ts";
+import { type Remote, remoteOf } from "../../repositories/git/remote.ts";
 import { fault, placed, within } from "../../support/problem.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { ApiCache } from "../api/api-cache.ts";

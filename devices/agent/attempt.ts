@@ -4,14 +4,14 @@ import type { DeploymentState, Status, StatusError } from "../../functions/margo
 import { decodeText } from "../../functions/yaml/parse.ts";
 import { describeProblem, Fault, fault, problemsOf } from "../../support/problem.ts";
 import { shorten } from "../../support/wording.ts";
-import type { Install, Release } from "../installers/installer.ts";
-import { type Installer, waits } from "../installers/installer.ts";
+import { type Install, type Installer, type Release, waits } from "../installers/installer.ts";
 import { type Host, inputsDigest, isSameRelease, releaseOf, requireEligible, UnknownChild } from "./releases.ts";
 import type { Document, Tracked } from "./state.ts";
 
 const SETTLE_STEP_MS = 750;
 /** A container that stops sooner than this may be crashing in a loop. */
 const STABLE_MS = 10 * 60_000;
+const SHORT_PROBATION_MS = 60_000;
 const MAX_MESSAGE = 1000;
 
 export interface AttemptContext {
@@ -115,22 +115,22 @@ export class Attempt {
     const uptimeMs = Date.now() - (release.startedAt ?? 0);
     const isEarly = uptimeMs < STABLE_MS;
     // A container that keeps crashing looks well at most glances, so it must outlast its last run.
-    release.probationMs = isEarly ? 2 * uptimeMs : undefined;
+    release.probationMs = isEarly ? 2 * uptimeMs : SHORT_PROBATION_MS;
     if (trouble.hasRestarted) release.startedAt = Date.now();
     else release.needsRepair = true;
     await this.#context.save();
-    // One restart after a long run, as a reboot brings, breaks a soak and halts nothing.
-    if (trouble.hasRestarted) throw isEarly ? fault(trouble.message) : new Doubt([trouble]);
     // While a change is being made, what was running before is no evidence against it.
     const { state, error } = this.#tracked.status.status;
-    if (state === "installed" || error) await this.#fail(fault(trouble.message));
-    return false;
+    // One restart after a long run, as a reboot brings, breaks a soak and halts nothing.
+    if (state === "installed" || error)
+      await this.#fail(trouble.hasRestarted && !isEarly ? new Doubt([trouble]) : new Fault([trouble]));
+    return trouble.hasRestarted === true;
   }
 
   #requireProven({ component, startedAt = 0, probationMs = 0 }: Release): void {
     if (Date.now() - startedAt >= probationMs) return;
     this.#current = component;
-    throw new Doubt([{ message: "it stopped early, and has not yet stayed up twice as long" }]);
+    throw new Doubt([{ message: "it has not stayed up long enough since it last stopped" }]);
   }
 
   async #start({ component, release, installedFrom, install }: Step): Promise<void> {

@@ -10,8 +10,13 @@ import { GitRunner } from "../../repositories/git/git.ts";
 import { remoteOf, repositoryKey } from "../../repositories/git/remote.ts";
 import { blobId } from "../../support/digest.ts";
 import { fault } from "../../support/problem.ts";
-import type { DeviceState } from "../../topology/records/devices.ts";
-import { deviceContents, NEW_DEVICE, readDevice, withStatus } from "../../topology/records/devices.ts";
+import {
+  type DeviceState,
+  deviceContents,
+  NEW_DEVICE,
+  readDevice,
+  withStatus,
+} from "../../topology/records/devices.ts";
 import type { History, Tree } from "../../topology/records/history.ts";
 import { directoryPrefix, gitDirectory, gitRef, gitUrl, objectName } from "../../topology/schema/common.ts";
 import { deploymentsIn, recordedClusters, wasEmptied } from "../margo/folder.ts";

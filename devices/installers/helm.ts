@@ -9,8 +9,7 @@ import type { Node } from "../../functions/yaml/tree.ts";
 import { parseJson } from "../../support/http.ts";
 import { fault, rethrow } from "../../support/problem.ts";
 import type { ProgramCall } from "../../support/runner.ts";
-import type { Install, Release, Trouble } from "./installer.ts";
-import { type Installer, timeoutSecondsOf, waits } from "./installer.ts";
+import { type Install, type Installer, type Release, type Trouble, timeoutSecondsOf, waits } from "./installer.ts";
 import type { Packages } from "./packages.ts";
 import type { Programs } from "./programs.ts";
 

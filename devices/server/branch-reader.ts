@@ -3,8 +3,7 @@ import type { Address, Destination } from "../../repositories/destinations/desti
 import { type Problem, problemsOf } from "../../support/problem.ts";
 import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import { type DeviceState, NEW_DEVICE, readDevice } from "../../topology/records/devices.ts";
-import type { History } from "../../topology/records/history.ts";
-import { type Commit, type Tree, treeAt } from "../../topology/records/history.ts";
+import { type Commit, type History, type Tree, treeAt } from "../../topology/records/history.ts";
 import { stateBlobs } from "../../topology/records/state.ts";
 import { type Cluster, namesOfCluster } from "../../topology/schema/resources.ts";
 import { deploymentsIn, type PublishedDeployment, recordedClusters, wasEmptied } from "../margo/folder.ts";

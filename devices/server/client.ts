@@ -22,38 +22,40 @@ export class Client {
   /** Why its manifest may be out of date. */
   problem: string | undefined;
   readonly #file: string;
-  #manifests: readonly Manifest[];
+  #manifest: Manifest | undefined;
 
   constructor(id: string, stateFolder: string) {
     this.id = id;
     this.inbox = new Inbox(stateFolder, id);
     this.#file = join(stateFolder, "manifests", `${id}.json`);
-    this.#manifests = readStateFile(this.#file, fileSchema)?.manifests ?? [];
+    this.#manifest = this.#stored().at(-1);
   }
 
   /** The last good one. */
   get manifest(): Manifest | undefined {
-    return this.#manifests.at(-1);
+    return this.#manifest;
   }
 
-  get recentManifests(): readonly Manifest[] {
-    return this.#manifests;
+  /** The latest of its recent manifests that passes the test. Earlier ones are rarely asked for, so they are only on disk. */
+  findManifest(test: (manifest: Manifest) => boolean): Manifest | undefined {
+    return this.#manifest && test(this.#manifest) ? this.#manifest : this.#stored().findLast(test);
   }
 
   /** Takes a manifest whose version the repositories have recorded. */
   async offer(manifest: Manifest): Promise<void> {
-    if (manifest.version <= (this.manifest?.version ?? 0)) return;
-    this.#manifests = [...this.#manifests, manifest].slice(-RECENT_MANIFESTS);
-    await writeDurably(this.#file, JSON.stringify({ format: 1, manifests: this.#manifests }));
+    if (manifest.version <= (this.#manifest?.version ?? 0)) return;
+    this.#manifest = manifest;
+    const manifests = [...this.#stored(), manifest].slice(-RECENT_MANIFESTS);
+    await writeDurably(this.#file, JSON.stringify({ format: 1, manifests }));
   }
 
   /** Whether it has been given this deployment, now or lately. */
   hasDeployment(id: string): boolean {
-    const lists = [
-      ...this.#manifests.map((each) => each.documents),
-      ...(this.devices ?? []).map((each) => each.deployments),
-    ];
-    return lists.some((list) => list.some((each) => each.id === id));
+    const hasIt = (list: readonly { readonly id: string }[]): boolean => list.some((each) => each.id === id);
+    return (
+      this.devices?.some(({ deployments }) => hasIt(deployments)) ||
+      this.findManifest(({ documents }) => hasIt(documents)) !== undefined
+    );
   }
 
   hasStatus(id: string): boolean {
@@ -71,5 +73,9 @@ export class Client {
     for (const report of this.inbox.reports)
       if (report.kind === "capabilities") ids[report.document ? "add" : "delete"](report.id);
     return ids;
+  }
+
+  #stored(): Manifest[] {
+    return readStateFile(this.#file, fileSchema)?.manifests ?? [];
   }
 }

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { BUNDLE_TYPE, DEPLOYMENT_TYPE, MANIFEST_TYPE } from "../margo/api.ts";
 import { type Call, lookUp } from "./call.ts";
-import { bundleOf, type Manifest } from "./manifest.ts";
+import { bundleOf, type Document, type Manifest } from "./manifest.ts";
 import { formatAdvice } from "./next-manifest.ts";
 import { ApiProblem } from "./problems.ts";
 
@@ -30,19 +30,16 @@ export async function getManifest({ request, response, client, clusters, catchUp
 }
 
 export async function getDeployment(call: Call, id: string, digest: string): Promise<void> {
+  const isWanted = (each: Document): boolean => each.id === id && each.digest === digest;
   const found = await lookUp(call, () =>
-    call.client.recentManifests
-      .flatMap(({ documents }) => documents)
-      .find((each) => each.id === id && each.digest === digest),
+    call.client.findManifest(({ documents }) => documents.some(isWanted))?.documents.find(isWanted),
   );
   if (!found) throw new ApiProblem("deployment-not-found", "This client has no such deployment with this digest.");
   sendContent(call, digest, DEPLOYMENT_TYPE, () => found.text);
 }
 
 export async function getBundle(call: Call, digest: string): Promise<void> {
-  const found = await lookUp(call, () =>
-    call.client.recentManifests.find(({ bundleDigest }) => bundleDigest === digest),
-  );
+  const found = await lookUp(call, () => call.client.findManifest(({ bundleDigest }) => bundleDigest === digest));
   if (!found) throw new ApiProblem("invalid-bundle", "This client has no bundle with this digest.");
   sendContent(call, digest, BUNDLE_TYPE, () => bundleOf(found.documents));
 }

@@ -1,15 +1,17 @@
+import pLimit from "p-limit";
 import type { Logger } from "pino";
 import type { Branch } from "../../engine/load/branches.ts";
+import type { NewCommit } from "../../repositories/destinations/destination.ts";
 import { type Address, type Destination, stateAddress } from "../../repositories/destinations/destination.ts";
 import { afterLostRace } from "../../repositories/destinations/races.ts";
 import { repositoryKey } from "../../repositories/git/remote.ts";
 import { compareText, ensure, groupBy } from "../../support/collections.ts";
-import { describeProblem, type Problem, problemsOf } from "../../support/problem.ts";
+import { describeProblem, type Problem } from "../../support/problem.ts";
 import { Debouncer, serial } from "../../support/timing.ts";
 import { clientIdOf } from "../../topology/fleet/devices.ts";
+import type { DeviceState } from "../../topology/records/devices.ts";
 import { deviceContents } from "../../topology/records/devices.ts";
-import type { Content } from "../../topology/records/history.ts";
-import { requireRoomForState, STATE_BRANCH } from "../../topology/records/state.ts";
+import { requireRoomForState, stateWriteProblems } from "../../topology/records/state.ts";
 import { namesOfCluster } from "../../topology/schema/resources.ts";
 import { BranchReader, type Reading, unreadable } from "./branch-reader.ts";
 import type { Client } from "./client.ts";
@@ -19,6 +21,7 @@ import { type Plan, planFor } from "./plan.ts";
 /** A device reports several states within seconds, and they make one commit. */
 const QUIET_MS = 1000;
 const MAX_BATCH_MS = 5000;
+const FILES_AT_ONCE = 32;
 
 export interface GroupContext extends ClusterIndex {
   readonly destination: Destination;
@@ -29,6 +32,17 @@ export interface GroupContext extends ClusterIndex {
 interface StateBranch {
   readonly address: Address;
   readonly tip: string | undefined;
+}
+
+/** There is none for a cluster whose repository cannot be named. */
+type StateBranches = ReadonlyMap<Reading, StateBranch | undefined>;
+
+/** One cluster's new state. */
+interface Change {
+  readonly plan: Plan;
+  readonly names: readonly string[];
+  readonly device: DeviceState;
+  readonly branch: StateBranch;
 }
 
 /**
@@ -67,6 +81,7 @@ export class Group {
   /** The inventory has replaced it, so whatever it went on to record might no longer be so. */
   close(): void {
     this.#isClosed = true;
+    for (const client of this.#followed.values()) client.isCaughtUp = false;
   }
 
   syncSoon(): void {
@@ -96,37 +111,43 @@ export class Group {
       return settled && own.every((each, at) => each === settled[at]) ? [] : planFor(client, own, this.#context);
     });
 
-    const changes = plans.flatMap((plan) =>
-      Array.from(plan.changes, ([reading, device]) => ({
-        plan,
-        reading,
-        device,
-        ...(stateBranches.get(reading) as StateBranch),
-      })),
-    );
-    const failures = new Map<Plan, readonly Problem[]>();
-    // Replicas push in one order, so the one that loses a race has written nothing yet.
-    for (const [, own] of [...groupBy(changes, ({ address }) => repositoryKey(address.remote))].sort(([a], [b]) =>
-      compareText(a, b),
-    )) {
-      const contents = own.flatMap(({ reading, device }) => [
-        ...deviceContents(namesOfCluster(reading.cluster), device),
-      ]);
-      try {
-        if (!(await this.#write(own, contents))) return false;
-      } catch (error) {
-        const problems = problemsOf(error).map(({ message }) => ({
-          message: `cannot write to ${STATE_BRANCH}: ${message}`,
-        }));
-        for (const { plan } of own) failures.set(plan, problems);
-      }
-    }
-    await Promise.all(plans.map((plan) => this.#finish(plan, failures.get(plan))));
+    const failures = await this.#record(plans, stateBranches);
+    if (!failures) return false;
+    await pLimit(FILES_AT_ONCE).map(plans, (plan) => this.#finish(plan, failures.get(plan)));
     return true;
   }
 
+  /** Makes one commit in each repository. Gives the plans that it could not record, or undefined for a lost race. */
+  async #record(
+    plans: readonly Plan[],
+    stateBranches: StateBranches,
+  ): Promise<Map<Plan, readonly Problem[]> | undefined> {
+    const changes = plans.flatMap((plan) =>
+      Array.from(
+        plan.changes,
+        ([reading, device]): Change => ({
+          plan,
+          names: namesOfCluster(reading.cluster),
+          device,
+          branch: stateBranches.get(reading) as StateBranch,
+        }),
+      ),
+    );
+    const byRepository = groupBy(changes, ({ branch }) => repositoryKey(branch.address.remote));
+    const failures = new Map<Plan, readonly Problem[]>();
+    // Replicas push in one order, so the one that loses a race has written nothing yet.
+    for (const [, own] of [...byRepository].sort(([a], [b]) => compareText(a, b))) {
+      try {
+        if (!(await this.#write(own))) return undefined;
+      } catch (error) {
+        for (const { plan } of own) failures.set(plan, stateWriteProblems(error));
+      }
+    }
+    return failures;
+  }
+
   /** Each followed cluster's reading, and the state branch that it is of. */
-  async #read(): Promise<Map<Reading, StateBranch | undefined>> {
+  async #read(): Promise<StateBranches> {
     const followed = new Set(this.#followed.keys());
     const readBranch = async ({
       key,
@@ -145,15 +166,15 @@ export class Group {
   }
 
   /** Branches of one repository share its state branch, and may have read it at different moments. */
-  async #write(reads: readonly StateBranch[], contents: readonly [string, Content][]): Promise<boolean> {
-    const { address, tip } = reads[0] as StateBranch;
-    if (reads.some((each) => each.tip !== tip)) return false;
+  async #write(changes: readonly Change[]): Promise<boolean> {
+    const { address, tip } = (changes[0] as Change).branch;
+    if (changes.some(({ branch }) => branch.tip !== tip)) return false;
     requireRoomForState(address.branch);
-    const commit = {
+    const commit: NewCommit = {
       parent: tip,
       time: Date.now(),
       message: "Record devices' manifests and reports\n",
-      contents: () => contents,
+      contents: () => changes.flatMap(({ names, device }) => [...deviceContents(names, device)]),
     };
     return (await this.#context.destination.write(stateAddress(address), commit)) !== undefined;
   }

@@ -1,10 +1,7 @@
 import { relative } from "node:path";
-import type { Rules } from "../../functions/validation/rules.ts";
-import { MASK } from "../../functions/validation/rules.ts";
-import type { Value } from "../../functions/yaml/value.ts";
-import { own } from "../../functions/yaml/value.ts";
-import type { Inputs } from "../../topology/inputs/interface.ts";
-import { defaultOf, inputsOf } from "../../topology/inputs/interface.ts";
+import { MASK, type Rules } from "../../functions/validation/rules.ts";
+import { own, type Value } from "../../functions/yaml/value.ts";
+import { defaultOf, type Inputs, inputsOf } from "../../topology/inputs/interface.ts";
 import type { LayerSpec } from "../../topology/schema/layer.ts";
 import type { Item } from "./catalog.ts";
 

@@ -1,7 +1,6 @@
 import { runsKubernetes } from "../../functions/margo/device.ts";
 import type { Value } from "../../functions/yaml/value.ts";
-import type { Origin } from "../../support/problem.ts";
-import { fault, type Problem, problem, within } from "../../support/problem.ts";
+import { fault, type Origin, type Problem, problem, within } from "../../support/problem.ts";
 import { narrow } from "../../topology/fleet/narrowing.ts";
 import { branchNameOf, prefixOf } from "../../topology/fleet/repository.ts";
 import type { Agent } from "../../topology/schema/cluster.ts";

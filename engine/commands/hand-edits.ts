@@ -12,8 +12,7 @@ import {
   readManifests,
 } from "../../topology/records/published.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
-import type { FieldChange } from "../../topology/secrets/masking.ts";
-import { maskingFor } from "../../topology/secrets/masking.ts";
+import { type FieldChange, maskingFor } from "../../topology/secrets/masking.ts";
 import type { Variant } from "../../topology/stamping/stamp.ts";
 import { declaredRemote, localRemote } from "../load/branches.ts";
 import type { Session } from "../load/session.ts";

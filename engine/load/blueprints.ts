@@ -5,14 +5,11 @@ import { checkOut, isIdOf, resolveRef } from "../../repositories/git/checkout.ts
 import type { GitClient } from "../../repositories/git/client.ts";
 import type { Remote } from "../../repositories/git/remote.ts";
 import { ensure } from "../../support/collections.ts";
-import type { Problem } from "../../support/problem.ts";
-import { fault, type Origin, place, Unreachable } from "../../support/problem.ts";
-import type { BlueprintPlace } from "../../topology/fleet/blueprint.ts";
-import { type Blueprint, readBlueprint } from "../../topology/fleet/blueprint.ts";
+import { fault, type Origin, type Problem, place, Unreachable } from "../../support/problem.ts";
+import { type Blueprint, type BlueprintPlace, readBlueprint } from "../../topology/fleet/blueprint.ts";
 import { directoryPrefix } from "../../topology/schema/common.ts";
 import type { GitSource } from "../../topology/schema/layer.ts";
-import type { OciReference } from "../../topology/schema/oci.ts";
-import { describeOciReference, parseOciReference } from "../../topology/schema/oci.ts";
+import { describeOciReference, type OciReference, parseOciReference } from "../../topology/schema/oci.ts";
 import { Unavailable } from "../../topology/stamping/assign.ts";
 import type { Locate } from "./files.ts";
 

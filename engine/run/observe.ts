@@ -1,7 +1,6 @@
 import { partition } from "../../support/collections.ts";
 import { fault, problemsOf, within } from "../../support/problem.ts";
-import type { Unknown } from "../../topology/decide/health.ts";
-import { healthOf, holdsChange, type Observation } from "../../topology/decide/health.ts";
+import { healthOf, holdsChange, type Observation, type Unknown } from "../../topology/decide/health.ts";
 import { hasMargoHealth } from "../../topology/fleet/devices.ts";
 import { prefixOf } from "../../topology/fleet/repository.ts";
 import type { History } from "../../topology/records/history.ts";
@@ -10,8 +9,7 @@ import type { Publication, WorkloadRecord } from "../../topology/records/record.
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Proposal } from "../../topology/survey/proposal.ts";
 import { observeDevices } from "./observe-devices.ts";
-import type { Observed } from "./observed.ts";
-import { UNREADABLE } from "./observed.ts";
+import { type Observed, UNREADABLE } from "./observed.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
 

@@ -1,15 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Address } from "../../repositories/destinations/destination.ts";
-import type { StateChange } from "../../repositories/destinations/state-branch.ts";
-import { writeStateBranch } from "../../repositories/destinations/state-branch.ts";
+import { type StateChange, writeStateBranch } from "../../repositories/destinations/state-branch.ts";
 import type { Problem } from "../../support/problem.ts";
-import { problemsOf } from "../../support/problem.ts";
 import type { Decision } from "../../topology/decide/decide.ts";
 import { haltsContents, readHalts, updatedHalts } from "../../topology/records/halts.ts";
 import type { Content } from "../../topology/records/history.ts";
 import { readSoaks, soaksContents } from "../../topology/records/soaks.ts";
 import { readSpentRemovals, spentRemovalsContents } from "../../topology/records/spent-removals.ts";
-import { STATE_BRANCH } from "../../topology/records/state.ts";
+import { stateWriteProblems } from "../../topology/records/state.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { Run } from "./run.ts";
 import type { BranchSurvey } from "./survey.ts";
@@ -64,9 +62,5 @@ function writeState(
   subject: string,
   contentsOn: StateChange["contentsOn"],
 ): Promise<Problem[]> {
-  return writeStateBranch(destination, address, { subject, clock, contentsOn }).then(
-    () => [],
-    (error) =>
-      problemsOf(error).map((each) => ({ ...each, message: `cannot write to ${STATE_BRANCH}: ${each.message}` })),
-  );
+  return writeStateBranch(destination, address, { subject, clock, contentsOn }).then(() => [], stateWriteProblems);
 }

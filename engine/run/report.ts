@@ -13,8 +13,7 @@ import { groupChanges } from "../report/change-groups.ts";
 import { type HeldRemovals, type Report, ReportBuilder, type State } from "../report/report.ts";
 import type { Applied } from "./apply.ts";
 import type { RunDecision } from "./decide.ts";
-import type { Observed } from "./observed.ts";
-import { UNREADABLE } from "./observed.ts";
+import { type Observed, UNREADABLE } from "./observed.ts";
 import type { Run } from "./run.ts";
 
 const DONE: Readonly<Record<Action, State>> = { add: "added", change: "changed", remove: "removed" };

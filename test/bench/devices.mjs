@@ -9,6 +9,7 @@ import pLimit from "p-limit";
 import { eventually, freePort, run, sh } from "../support/processes.mjs";
 import { startApiServer, startRegistry, stop } from "../support/servers.mjs";
 import { findTool } from "../support/tools.mjs";
+import { write } from "../support/trees.mjs";
 import { atMost, CLI, folder, megabytes, seconds, table, topovar } from "./harness.mjs";
 
 const DEVICES = Number(process.env.DEVICES ?? 10_000);
@@ -53,7 +54,12 @@ function published(names, { isShared = false, blueprint = DASHBOARD, profile = "
   });
   const fleet = isShared ? [root] : [root, "--local", repositories];
   topovar(["publish", ...fleet]);
-  return { fleet, repositories };
+  const change = (pollSeconds) => {
+    const changed = { ...workload, inputs: { ...workload.inputs, pollSeconds } };
+    write(root, { "topology.yaml": resource("Topology", "main", { workloads: [changed] }) });
+    topovar(["publish", ...fleet]);
+  };
+  return { fleet, repositories, change };
 }
 
 async function started(args, env = {}) {
@@ -116,8 +122,8 @@ async function pollRate(names, certs) {
   await Promise.all([stop(server.child), stop(bare)]);
 }
 
-/** One device's first visit: its capabilities, its manifest, its deployment, and a report. */
-async function visit(port, certs, name) {
+/** One device's visit: its capabilities, its manifest, its deployment, and a report. */
+async function visit(port, certs, name, version = 1) {
   const read = (file) => readFileSync(join(certs, file));
   const tls = {
     cert: read(`clients/${name}.crt`),
@@ -137,12 +143,14 @@ async function visit(port, certs, name) {
   await call("PUT", `/api/v1/capabilities/${name}`, {
     properties: { id: name, vendor: "Example", modelNumber: "K1", serialNumber: name, memory: "4Gi" },
   });
-  const [{ deploymentId, url }] = JSON.parse(await call("GET", "/api/v1/deployments")).deployments;
+  const { manifestVersion, deployments } = JSON.parse(await call("GET", "/api/v1/deployments"));
+  if (manifestVersion !== version) throw new Error(`${name} has version ${manifestVersion}`);
+  const [{ deploymentId, url }] = deployments;
   await call("GET", url);
   const status = { status: { state: "installed" }, components: [{ name: "stack", state: "installed" }] };
   await call("POST", `/api/v1/deployments/${deploymentId}/status`, {
     deploymentId,
-    adoptedManifestVersion: 1,
+    adoptedManifestVersion: version,
     ...status,
   });
 }
@@ -156,20 +164,25 @@ async function wholeFleet(names, certs) {
     "`status`",
   );
   for (const isShared of [true, false]) {
-    const { fleet } = published(names, { isShared });
+    const { fleet, change } = published(names, { isShared });
     const { port, state, child } = await serving(fleet, certs, ["--interval=5m"]);
     const start = performance.now();
     await pLimit(isShared ? 200 : 16).map(names, (name) => eventually(() => visit(port, certs, name)));
     while (existsSync(join(state, "reports")) && readdirSync(join(state, "reports")).length > 0) await sleep(500);
     const elapsed = (performance.now() - start) / 1000;
-    const peak = statusOf(child.pid, "VmHWM");
-    const helpers = childrenOf(child.pid).reduce((sum, pid) => sum + statusOf(pid, "VmHWM"), 0);
-    await stop(child);
     const status = topovar(["status", ...fleet, "--output=json"]);
     if (JSON.parse(status.stdout).variants.some(({ health }) => health !== "healthy"))
       throw new Error("a report was lost");
+    // In one repository, a change gives every device a new manifest at the same moment.
+    for (let version = 2; isShared && version <= 6; version++) {
+      change(version * 10);
+      await eventually(() => visit(port, certs, names[0], version), 300_000);
+    }
+    const peak = statusOf(child.pid, "VmHWM");
+    const helpers = childrenOf(child.pid).reduce((sum, pid) => sum + statusOf(pid, "VmHWM"), 0);
+    await stop(child);
     row(
-      isShared ? "In one repository" : "Each in its own",
+      isShared ? "In one repository, with 5 changes after that" : "Each in its own",
       seconds(elapsed),
       megabytes(peak),
       atMost(peak + helpers, 500, " MB"),

@@ -208,6 +208,19 @@ describeWith([...CONTAINER_TOOLS, ...REGISTRY_TOOLS, "docker-compose", "gpg"], "
     },
   );
 
+  it("installs the fix for one component while another keeps restarting", async ({ skip }) => {
+    const web = pushed({ web: service("sleep 7; exit 1", { restart: "always" }) });
+    const { engine, change, agent } = await fromGit(skip, { web });
+    await agent.pass();
+    await eventually(async () =>
+      expect((await engine.podman("inspect", "--format={{.RestartCount}}", await engine.idOf("web"))).stdout).toMatch(
+        /^[1-9]/,
+      ),
+    );
+    await change({ web, db: pushed({ db: service(RUN) }) });
+    expect([(await agent.pass()).code, await engine.services("--all")]).toEqual([1, ["db", "web"]]);
+  });
+
   it("repairs a release from the package that it had, though its tag has moved", async ({ skip }) => {
     const push = (WORD) =>
       registry.pushCompose("moving", "1.0.0", {

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { compareText, groupBy, memoize } from "../../support/collections.ts";
-import type { Cluster } from "../schema/resources.ts";
-import { namesOfCluster } from "../schema/resources.ts";
+import { type Cluster, namesOfCluster } from "../schema/resources.ts";
 import type { Content, Tree } from "./history.ts";
 import { parseStored } from "./record.ts";
 import { readStateFiles, stateContents } from "./state.ts";

@@ -4,8 +4,7 @@ import { ensure } from "../../support/collections.ts";
 import { Fault, fault, type Problem, problemsOf } from "../../support/problem.ts";
 import { KUBERNETES } from "../fleet/repository.ts";
 import { documentsOf, isManifest, objectIdsIn } from "../merge/documents.ts";
-import type { Commit, Tree } from "./history.ts";
-import { treeAt } from "./history.ts";
+import { type Commit, type Tree, treeAt } from "./history.ts";
 import {
   ABSENT,
   basePath,

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import type { Cluster } from "../schema/resources.ts";
-import { namesOfCluster } from "../schema/resources.ts";
+import { type Cluster, namesOfCluster } from "../schema/resources.ts";
 import type { Content, Tree } from "./history.ts";
 import { MAX_LOGGED, parseStored } from "./record.ts";
 import { readStateFiles, stateContents } from "./state.ts";

@@ -1,5 +1,6 @@
 import { decodeText } from "../../functions/yaml/parse.ts";
-import { fault, placed } from "../../support/problem.ts";
+import type { Problem } from "../../support/problem.ts";
+import { fault, placed, problemsOf } from "../../support/problem.ts";
 import { RECORDS } from "../fleet/repository.ts";
 import type { Content, Tree } from "./history.ts";
 
@@ -35,6 +36,10 @@ export function stateBlobs(state: Tree, kind: StateKind, names: readonly string[
 export function requireRoomForState(branch: string): void {
   if (STATE_BRANCH.startsWith(`${branch}/`))
     throw fault(`git cannot have that branch beside the branch ${branch}; publish to another branch`);
+}
+
+export function stateWriteProblems(error: unknown): Problem[] {
+  return problemsOf(error).map((each) => ({ ...each, message: `cannot write to ${STATE_BRANCH}: ${each.message}` }));
 }
 
 /** The changes that leave a cluster with one file of this kind, under the first of its names, or without `value`, with none. */

@@ -1,17 +1,14 @@
-import type { Resource } from "../../functions/krm/resource.ts";
-import { newResource, unlisted } from "../../functions/krm/resource.ts";
+import { newResource, type Resource, unlisted } from "../../functions/krm/resource.ts";
 import { buildDeployment } from "../../functions/margo/deployment.ts";
 import type { Note } from "../../functions/pipeline/call.ts";
 import type { Rendering } from "../../functions/pipeline/render.ts";
 import { placed, rethrow } from "../../support/problem.ts";
-import type { Variables } from "../expressions/variables.ts";
-import { BUDGET } from "../expressions/variables.ts";
+import { BUDGET, type Variables } from "../expressions/variables.ts";
 import { deviceIdOf } from "../fleet/devices.ts";
 import type { FindObject } from "../fleet/fleet.ts";
 import type { Cluster } from "../schema/resources.ts";
 import type { CompiledWorkload } from "./compiled-workload.ts";
-import type { Injected } from "./injection.ts";
-import { inject, requireReady } from "./injection.ts";
+import { type Injected, inject, requireReady } from "./injection.ts";
 import { withLocalConfig } from "./local-config.ts";
 
 /** One variant that is to be built, with its inputs resolved. */

@@ -1,10 +1,8 @@
 import { runsKubernetes } from "../../functions/margo/device.ts";
 import { memoize } from "../../support/collections.ts";
-import type { Problem } from "../../support/problem.ts";
-import { problem } from "../../support/problem.ts";
+import { type Problem, problem } from "../../support/problem.ts";
 import type { Cluster } from "../schema/resources.ts";
-import type { Output } from "./output.ts";
-import { publishedPath } from "./output.ts";
+import { type Output, publishedPath } from "./output.ts";
 
 /** What Flux's source controller leaves out of a repository, unless it is told otherwise. */
 const IGNORED_BY_FLUX =

@@ -5,10 +5,15 @@ import { type Halt, readHalts } from "../records/halts.ts";
 import { type History, treeAt } from "../records/history.ts";
 import { type Published, publishedAt, recordsIn } from "../records/published.ts";
 import type { WorkloadRecord } from "../records/record.ts";
-import type { MarkedFolder } from "../records/reverts.ts";
-import { type Revert, type RevertMark, readMarkedFolder, revertMarks, revertsOf } from "../records/reverts.ts";
-import type { Soaks } from "../records/soaks.ts";
-import { readSoaks } from "../records/soaks.ts";
+import {
+  type MarkedFolder,
+  type Revert,
+  type RevertMark,
+  readMarkedFolder,
+  revertMarks,
+  revertsOf,
+} from "../records/reverts.ts";
+import { readSoaks, type Soaks } from "../records/soaks.ts";
 import { readSpentRemovals } from "../records/spent-removals.ts";
 import { type Cluster, namesOfCluster } from "../schema/resources.ts";
 

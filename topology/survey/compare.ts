@@ -11,8 +11,7 @@ import { lastPublication, type Published, readManifests, UNPUBLISHED } from "../
 import { ABSENT, type Publication, renderDigest, type WorkloadRecord, type Writer } from "../records/record.ts";
 import { isSameOwner } from "../schema/resources.ts";
 import type { ConflictPolicy } from "../schema/topology.ts";
-import type { FieldChange } from "../secrets/masking.ts";
-import { maskingFor } from "../secrets/masking.ts";
+import { type FieldChange, maskingFor } from "../secrets/masking.ts";
 import { DEPLOYMENT, filesOf, resourcesOf } from "../stamping/output.ts";
 import { objectsOf } from "../stamping/ownership.ts";
 import type { Variant } from "../stamping/stamp.ts";
