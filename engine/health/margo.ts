@@ -4,7 +4,7 @@ import { type Problem, problem, within } from "../../support/problem.ts";
 import { shorten } from "../../support/wording.ts";
 import { type Health, holdsChange, runningIn, SILENT } from "../../topology/decide/health.ts";
 import { deviceIdOf } from "../../topology/fleet/devices.ts";
-import { margoFile } from "../../topology/fleet/repository.ts";
+import { MARGO, margoFile } from "../../topology/fleet/repository.ts";
 import { kindOfId } from "../../topology/merge/documents.ts";
 import type { DeviceState, RecordedDeployment } from "../../topology/records/devices.ts";
 import type { Published } from "../../topology/records/published.ts";
@@ -54,7 +54,8 @@ export function describeDevice(
   device: DeviceState,
   published: Published,
 ): { report: DeviceReport; warnings: Problem[] } {
-  const blobs = new Set(published.tree.files.values());
+  // The merge bases in .topovar/ may hold earlier content, so only margo/ tells what is published.
+  const blobs = new Set([...published.tree.files].flatMap(([path, blob]) => (path.startsWith(MARGO) ? blob : [])));
   const deployments = device.deployments.flatMap(({ id, workload, observed }) => {
     if (!observed || observed.status.state === "removed") return [];
     const { state } = observed.status;

@@ -185,7 +185,9 @@ describe("status", () => {
     expect(stdout).toContain("hidden, since the workload has secrets");
     expect(stdout).not.toContain("s3cret");
     fleet.set({ "kiosk/blueprint.yaml": { ...declaration, spec: {} } });
-    await change("plain");
+    // Under a rollout the earlier render stays in .topovar/, as a merge base.
+    fleet.want({ inputs: { title: "plain" } }, { rollout: { waves: [{ name: "all", clusters: { all: true } }] } });
+    await fleet.publish();
     expect((await status()).stdout).toContain("hidden, since it is about other content");
   });
 });
