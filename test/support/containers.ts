@@ -31,6 +31,11 @@ events_logfile_path = "${home}/events"
   const podman = (...args) => run("podman", args, { env });
   onTestFinished(async () => {
     await podman("rm", "--all", "--force", "--time=0");
+    // A test that ends while a container is starting leaves one that podman does not know. Its monitor names this folder.
+    const idsOf = async (...flags) => (await run("pgrep", flags)).stdout.split("\n").filter(Boolean);
+    for (const monitor of await idsOf("--full", `conmon .*${home}/`))
+      for (const id of await idsOf("--parent", monitor, "--full", "runc init|sleep"))
+        await run("sh", ["-c", `kill -KILL ${id}`]);
     // Each container's exit starts a podman that tidies up, and that may write here a moment later.
     await eventually(async () => expect((await run("pgrep", ["--full", home])).stdout).toBe(""));
   });
