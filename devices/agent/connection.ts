@@ -41,7 +41,7 @@ export class Connection {
       const id = margoIdOf(certificate);
       return id?.server === server && !id.client ? undefined : new Error(`its certificate is not that of ${server}`);
     };
-    // Without an agent no TLS session is resumed, which would skip the check of the server's id.
+    // A resumed TLS session would skip the check of the server's id. `agent: false` makes Node start a new one each time.
     const answer = await send(url, {
       maxBytes: MAX_DEPLOYMENT_BYTES,
       ...call,

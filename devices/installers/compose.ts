@@ -24,7 +24,7 @@ const PULL_MS = 3_600_000;
 
 /** Runs each component as a Compose project. */
 export class Compose implements Installer {
-  /** `up --wait` is content as soon as a container runs, even one that is about to exit. */
+  /** `up --wait` succeeds as soon as a container runs, even one that is about to exit. */
   readonly settleMs = 3000;
   readonly #folder: string;
   readonly #programs: Programs;
@@ -84,7 +84,7 @@ export class Compose implements Installer {
     const [file, staging] = [await this.#packages.fetch(component, LAYER_TYPE, release), this.#stagingFolder(release)];
     rmSync(staging, { recursive: true, force: true });
     mkdirSync(staging, { recursive: true });
-    // Margo's own examples also name a bare Compose file.
+    // A packageLocation may name a Compose file itself, and not an archive.
     if (!/\.ya?ml(?:\?|$)/.test(component.properties.packageLocation ?? "")) return unpack(file, staging);
     copyFileSync(file, join(staging, "compose.yaml"));
     return staging;

@@ -55,7 +55,7 @@ export class Packages {
     if (!keyLocation) return content;
     const key = await get(urlOf(keyLocation), MAX_SIGNATURE_BYTES);
     return verifiedContent(
-      { content, key, signature: await signatureBeside(urlOf(location)) },
+      { content, key, signature: await signatureBeside(urlOf(location)), maxBytes: MAX_PACKAGE_BYTES },
       this.#programs,
       this.#folder,
     );

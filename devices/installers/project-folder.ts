@@ -43,8 +43,9 @@ export class ProjectFolder {
   /** Moves in what differs from the last package. True if running containers may still see the old files. */
   async update(unpacked: string): Promise<boolean> {
     const last = readStateFile(this.#recordFile, recordSchema) ?? { files: {}, isStarted: false };
+    const paths = pathsIn(unpacked);
     const files = Object.fromEntries(
-      pathsIn(unpacked).flatMap((path) => {
+      paths.flatMap((path) => {
         const found = digestAt(join(unpacked, path));
         return found ? [[path, found]] : [];
       }),
@@ -53,7 +54,7 @@ export class ProjectFolder {
     if (!isSame) await this.#record(last.files, false);
     mkdirSync(this.path, { recursive: true });
     for (const path of Object.keys(last.files)) if (!own(files, path)) this.#removeIfUntouched(path, last.files);
-    for (const path of pathsIn(unpacked)) this.#moveIn(unpacked, path, files, last.files);
+    for (const path of paths) this.#moveIn(unpacked, path, files, last.files);
     if (!isSame) await this.#record(files, false);
     return !isSame || !last.isStarted;
   }

@@ -3,19 +3,19 @@ import { join } from "node:path";
 import { fault, problemsOf } from "../../support/problem.ts";
 import type { Programs } from "./programs.ts";
 
-const MAX_CONTENT_BYTES = 128 << 20;
-
 export interface Signed {
   readonly content: Buffer;
   /** An OpenPGP public key, armoured or not. */
   readonly key: Buffer;
   /** Without one, the content must be a signed message, as `gpg --sign` makes. */
   readonly signature: Buffer | undefined;
+  /** The most that a signed message may unpack to. */
+  readonly maxBytes: number;
 }
 
 /** The content that this key, and no other, has signed. Throws if it has not, or has expired or been revoked. */
 export async function verifiedContent(
-  { content, key, signature }: Signed,
+  { content, key, signature, maxBytes }: Signed,
   programs: Programs,
   scratch: string,
 ): Promise<Buffer> {
@@ -40,13 +40,7 @@ export async function verifiedContent(
     await gpg("--import", file("key", key));
     const status = signature
       ? await gpg("--verify", file("signature", signature), file("content", content))
-      : await gpg(
-          `--max-output=${MAX_CONTENT_BYTES}`,
-          "--output",
-          join(home, "content"),
-          "--decrypt",
-          file("message", content),
-        );
+      : await gpg(`--max-output=${maxBytes}`, "--output", join(home, "content"), "--decrypt", file("message", content));
     // gpg also succeeds on a message that is not signed at all.
     if (!/^\[GNUPG:\] GOODSIG /m.test(status)) throw fault("no valid key has signed it");
     return readFileSync(join(home, "content"));

@@ -15,7 +15,7 @@ interface Folder {
   readonly commit: string | undefined;
   /** It has none of the folders that Topovar writes in. */
   readonly isEmpty: boolean;
-  /** That is so on purpose, after it has been served. */
+  /** It was served before, and a commit has emptied it since, so its device is to run nothing. */
   readonly wasEmptied?: boolean;
   readonly deployments: readonly PublishedDeployment[];
   readonly recordedClusters: readonly string[];

@@ -19,7 +19,7 @@ export class Client {
   devices: readonly DeviceState[] | undefined;
   /** The last try to read its state succeeded. */
   isCaughtUp = false;
-  /** Why its manifest may be out of date. */
+  /** Why its manifest may be out of date, as it was last logged. */
   problem: string | undefined;
   readonly #file: string;
   #manifest: Manifest | undefined;

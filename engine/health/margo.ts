@@ -6,14 +6,12 @@ import { type Health, holdsChange, runningIn, SILENT } from "../../topology/deci
 import { deviceIdOf } from "../../topology/fleet/devices.ts";
 import { MARGO, margoFile } from "../../topology/fleet/repository.ts";
 import { kindOfId } from "../../topology/merge/documents.ts";
-import type { DeviceState, RecordedDeployment } from "../../topology/records/devices.ts";
+import type { DeviceState, RecordedStatus } from "../../topology/records/devices.ts";
 import type { Published } from "../../topology/records/published.ts";
 import { ABSENT, type Publication, type WorkloadRecord } from "../../topology/records/record.ts";
 import { STATE_BRANCH } from "../../topology/records/state.ts";
 import type { Cluster } from "../../topology/schema/resources.ts";
 import type { DeviceReport } from "../report/report.ts";
-
-type Observed = NonNullable<RecordedDeployment["observed"]>;
 
 const MAX_MESSAGE = 500;
 
@@ -36,14 +34,14 @@ export async function deviceHealth(device: DeviceState, published: Published, ch
   return own.some((each) => each.observed) ? { reason: "the device has not reported on this change yet" } : SILENT;
 }
 
-function removalHealth(reports: readonly Observed[]): Health {
+function removalHealth(reports: readonly RecordedStatus[]): Health {
   const telling = reports.find(({ status }) => status.state !== "removed") ?? reports.at(-1);
   if (!telling) return { reason: "the device has never reported this workload, so it cannot try its removal" };
   const isOfRemoval = telling.status.state === "removed" || telling.blob === null;
   return isOfRemoval ? healthIn(telling, "removed") : { reason: "the device has not removed it yet" };
 }
 
-function healthIn({ status: { state }, since }: Observed, wanted: "installed" | "removed"): Health {
+function healthIn({ status: { state }, since }: RecordedStatus, wanted: "installed" | "removed"): Health {
   if (state !== wanted && state !== "failed") return { reason: `the device reports it as ${state}`, breaksSoak: true };
   return { healthy: state === wanted, since: Date.parse(since), isOfWorkload: true };
 }
@@ -78,7 +76,11 @@ export function describeDevice(
 }
 
 /** Helm and Compose may quote any value in an error, and a status ends up in the logs of CI. */
-function errorText(observed: Observed, isCurrent: boolean, record: WorkloadRecord | undefined): string | undefined {
+function errorText(
+  observed: RecordedStatus,
+  isCurrent: boolean,
+  record: WorkloadRecord | undefined,
+): string | undefined {
   const error = errorOf(observed);
   if (!error) return undefined;
   // The record says only whether the present content has secrets.

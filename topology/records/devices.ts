@@ -52,6 +52,7 @@ const deviceSchema = z.object({
 
 export type DeviceState = z.infer<typeof deviceSchema>;
 export type RecordedManifest = z.infer<typeof manifestSchema>;
+export type RecordedStatus = z.infer<typeof observedSchema>;
 export type RecordedDeployment = z.infer<typeof deploymentSchema>;
 
 export const NEW_DEVICE: DeviceState = { format: DEVICE_FORMAT, deployments: [], capabilities: [] };
@@ -120,10 +121,7 @@ export function withStatus(device: DeviceState, name: DeploymentName, received: 
 }
 
 /** Reports have no sequence, and may reach two servers. The manifest's version orders them, and then the time of arrival. */
-function isOvertaken(
-  { manifestVersion, reportedAt }: Received,
-  before: NonNullable<RecordedDeployment["observed"]>,
-): boolean {
+function isOvertaken({ manifestVersion, reportedAt }: Received, before: RecordedStatus): boolean {
   if (manifestVersion === undefined || before.manifestVersion === undefined) return false;
   // A version that was never served must not silence the true ones after it.
   const isOrdered = manifestVersion > 0 && before.blob !== undefined && manifestVersion !== before.manifestVersion;
